@@ -1,0 +1,22 @@
+"""Boltzmann-machine models of sequences, as scikit-learn estimators."""
+
+from ._baselines.generative import GenerativeClassifier
+from ._baselines.hmm import HMMSequenceModel
+from ._baselines.ngram import NGramSequenceModel
+from ._input.sentinels import END, UNKNOWN
+from ._mean_field.classifier import MeanFieldStringClassifier
+from ._rtrbm.bernoulli import BernoulliRTRBM
+from ._rtrbm.sequence_model import RTRBMSequenceModel
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "END",
+    "UNKNOWN",
+    "BernoulliRTRBM",
+    "GenerativeClassifier",
+    "HMMSequenceModel",
+    "MeanFieldStringClassifier",
+    "NGramSequenceModel",
+    "RTRBMSequenceModel",
+]

@@ -1,0 +1,1 @@
+"""The models that users have today, behind the same interface."""

@@ -1,0 +1,177 @@
+"""The n-gram model."""
+
+import math
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._counts.estimate import (
+    LOG_ZERO,
+    Grams,
+    Smoothing,
+    additive,
+    build_table,
+    kneser_ney,
+    unsmoothed,
+)
+from .._counts.table import Table, add_log_gains, contexts_of, next_log_gains
+from .._input.corpus import Corpus
+from .._parameters import POSITIVE, Rule, integer, one_of
+from .._public import public
+from .._sequence_model.base import SequenceModel
+
+MAX_ORDER = 32
+
+
+class _NGramPredictor:
+    """States are contexts: the latest codes, newest first."""
+
+    def __init__(self, table: Table, width: int, n_codes: int, is_smoothed: bool) -> None:
+        self._table, self._width, self._n_codes = table, width, n_codes
+        self._floor = -np.inf if is_smoothed else LOG_ZERO / 2
+
+    def _finish(self, gains: np.ndarray) -> np.ndarray:
+        return np.where(
+            gains < self._floor, -np.inf, np.minimum(gains - math.log(self._n_codes), 0)
+        )
+
+    def states_after(self, prefixes: Corpus) -> np.ndarray:
+        ended = prefixes.ended(0)
+        return contexts_of(ended, self._width)[ended.offsets[1:] - 1]
+
+    def advance(self, states: np.ndarray, rows: np.ndarray, symbols: np.ndarray) -> np.ndarray:
+        return np.column_stack([symbols, states[rows]])[:, : self._width].astype(np.int32)
+
+    def next_log_proba(self, states: np.ndarray) -> np.ndarray:
+        return self._finish(next_log_gains(*self._table, states, self._n_codes))
+
+    def log_proba_along(self, ended: Corpus) -> np.ndarray:
+        gains, contexts = np.zeros((len(ended.codes), 1)), contexts_of(ended, self._width)
+        add_log_gains(*self._table, contexts, ended.codes, np.arange(len(gains)), gains)
+        return self._finish(gains[:, 0])
+
+
+@public
+class NGramSequenceModel(SequenceModel):
+    """An n-gram model of sequences.
+
+    Parameters
+    ----------
+    order : int, default=4
+        The n of the n-gram: a symbol depends on the ``order - 1`` before it. At most 32.
+    smoothing : {"kneser_ney", "additive", None}, default="kneser_ney"
+        Interpolated, modified Kneser-Ney; ``alpha`` added to every count; or a plain look-up table
+        of the longest context seen, in which an unseen continuation has probability zero.
+    alpha : float, default=0.1
+        The count that additive smoothing adds.
+    {input}
+    random_state : int, RandomState or Generator, default=None
+        Seeds ``sample``. Fitting is deterministic.
+
+    Attributes
+    ----------
+    {symbols}
+
+    Examples
+    --------
+    >>> from sklearn_seqbm import NGramSequenceModel
+    >>> model = NGramSequenceModel(order=2, smoothing=None).fit(["ab", "ab", "ac", "b"])
+    >>> model.symbols_
+    array(['a', 'b', 'c', <END>, <UNKNOWN>], dtype=object)
+    >>> model.predict_proba(["a"]).round(2)
+    array([[0.  , 0.67, 0.33, 0.  , 0.  ]])
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        **SequenceModel._rules,
+        "order": integer(1, MAX_ORDER),
+        "smoothing": one_of("kneser_ney", "additive", None),
+        "alpha": POSITIVE,
+    }
+    _structure = ("order",)
+
+    def __init__(
+        self,
+        order: int = 4,
+        *,
+        smoothing: str | None = "kneser_ney",
+        alpha: float = 0.1,
+        separator: str | None = None,
+        alphabet: Any = None,
+        handle_unknown: str = "warn",
+        random_state: Any = None,
+    ) -> None:
+        self.order = order
+        self.smoothing = smoothing
+        self.alpha = alpha
+        self.separator = separator
+        self.alphabet = alphabet
+        self.handle_unknown = handle_unknown
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Count the n-grams of the sequences.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Strings, or lists of symbols.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_sequences,), default=None
+            Counts, such as word frequencies.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
+        with self._fitting():
+            self._count(X, sample_weight)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add the n-grams of more sequences. The first call fixes the alphabet.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Strings, or lists of symbols.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_sequences,), default=None
+            Counts, such as word frequencies.
+
+        Returns
+        -------
+        self
+            The same model as one ``fit`` on all the chunks gives.
+        """
+        with self._fitting(resume=self.__sklearn_is_fitted__()):
+            self._count(X, sample_weight)
+        return self
+
+    def _count(self, X: Any, sample_weight: Any) -> None:
+        self._check_structure()
+        ended, weights = self._read_ended(X, sample_weight)
+        contexts, labels = (
+            contexts_of(ended, int(self.order) - 1),
+            np.zeros(len(ended.codes), np.int8),
+        )
+        grams = Grams(contexts, ended.codes, labels, ended.per_symbol(weights))
+        if "grams" in self._state:
+            grams = Grams(*map(np.concatenate, zip(self._state["grams"], grams, strict=True)))
+        grams = grams.merged()
+        methods: dict[str | None, Smoothing] = {
+            "kneser_ney": kneser_ney,
+            "additive": partial(additive, alpha=self.alpha),
+            None: unsmoothed,
+        }
+        table = build_table(grams, len(self._alphabet) + 2, methods[self.smoothing])
+        self._state.update(grams=list(grams), table=list(table), is_smoothed=bool(self.smoothing))
+
+    def _predictor(self) -> _NGramPredictor:
+        state = self._fitted()
+        width, n_codes = state["grams"][0].shape[1], len(self._alphabet) + 2
+        return _NGramPredictor(Table(*state["table"]), width, n_codes, state["is_smoothed"])

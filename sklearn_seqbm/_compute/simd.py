@@ -1,0 +1,251 @@
+"""A vector of 16 floats for Numba kernels.
+
+LLVM's own vectoriser gives up on loops that hold exponentials, running products or short trip
+counts, and those are all of ours. Kernels therefore name their vectors. LLVM maps the type to the
+host's registers: one with AVX-512, two with AVX2, four with NEON.
+
+``load`` and ``store`` check no bounds. Arrays are C-contiguous float32, and their last axis is
+padded to a multiple of ``LANES``.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from .jit import inlined
+
+LANES = 16
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTS = ir.VectorType(ir.IntType(32), LANES)
+
+
+def padded(size: int) -> int:
+    """Round up to whole vectors."""
+    return -(-size // LANES) * LANES
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"float32x{LANES}")
+
+
+_vector = _VectorType()
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _FLOATS)
+
+
+def _ints(values: int | Sequence[int]) -> ir.Constant:
+    return ir.Constant(_INTS, [values] * LANES if isinstance(values, int) else list(values))
+
+
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, _ints(0))
+
+
+def _lanewise(emit: Callable[..., Any]) -> Any:
+    """Turn ``emit(builder, a, b)`` into an intrinsic that takes vectors or numbers."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        operands = [
+            value
+            if kind == _vector
+            else _broadcast(builder, context.cast(builder, value, kind, types.float32))
+            for value, kind in zip(args, signature.args, strict=True)
+        ]
+        return emit(builder, *operands)
+
+    return intrinsic(lambda context, a, b: (_vector(a, b), codegen))
+
+
+def _unary(emit: Callable[..., Any], result: Any = _vector) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit(builder, args[0])
+
+    return intrinsic(lambda context, a: (result(_vector), codegen))
+
+
+def _overload_arithmetic(operators: Sequence[Any], instruction: str) -> None:
+    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+
+    def implementation(a, b):  # type: ignore[no-untyped-def]  # Numba compares the signatures.
+        return (lambda a, b: apply(a, b)) if _vector in (a, b) else None
+
+    for function in operators:
+        overload(function)(implementation)
+
+
+_overload_arithmetic([operator.add, operator.iadd], "fadd")
+_overload_arithmetic([operator.sub, operator.isub], "fsub")
+_overload_arithmetic([operator.mul, operator.imul], "fmul")
+_overload_arithmetic([operator.truediv], "fdiv")
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), b, a)
+
+
+def _fold(combine: Callable[..., Any]) -> Any:
+    def emit(builder: Any, a: Any) -> Any:
+        for shift in (8, 4, 2, 1):
+            swapped = builder.shuffle_vector(a, a, _ints([i ^ shift for i in range(LANES)]))
+            a = combine(builder, a, swapped)
+        return builder.extract_element(a, ir.IntType(32)(0))
+
+    return _unary(emit, types.float32)
+
+
+def _on_bits(emit: Callable[..., Any]) -> Any:
+    return _unary(lambda b, x: b.bitcast(emit(b, b.bitcast(x, _INTS)), _FLOATS))
+
+
+def _call(builder: Any, name: str, a: Any) -> Any:
+    signature = ir.FunctionType(_FLOATS, [_FLOATS])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, [a])
+
+
+# A NaN in the first operand of ``maximum`` or ``minimum`` comes through.
+maximum = _lanewise(_larger)
+minimum = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), y, x))
+is_less = _lanewise(lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), _FLOATS))
+# Within two units in the last place, by the reciprocal estimate, where the CPU has one.
+quotient = _lanewise(lambda b, x, y: b.fdiv(x, y, flags=["fast"]))
+absolute = _unary(lambda b, x: _call(b, "fabs", x))
+sqrt = _unary(lambda b, x: _call(b, "sqrt", x))
+total = _fold(lambda b, x, y: b.fadd(x, y))
+largest = _fold(_larger)
+# For a positive x: x == mantissa(x) * 2 ** exponent(x), with the mantissa in [1, 2).
+mantissa = _on_bits(lambda b, i: b.or_(b.and_(i, _ints(0x007FFFFF)), _ints(0x3F800000)))
+exponent = _unary(
+    lambda b, x: b.sitofp(b.sub(b.lshr(b.bitcast(x, _INTS), _ints(23)), _ints(127)), _FLOATS)
+)
+_low_bits_to_exponent = _on_bits(lambda b, i: b.shl(i, _ints(23)))
+_first = _lanewise(lambda b, x, y: x)
+
+
+def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, args[0])
+    indices = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
+    ]
+    item = cgutils.get_item_pointer(context, builder, array_type, array, indices)
+    return builder.bitcast(item, _FLOATS.as_pointer())
+
+
+def _is_addressable(array: Any, index: Any) -> bool:
+    return bool(array.dtype == types.float32 and array.layout == "C" and array.ndim == len(index))
+
+
+@intrinsic
+def load(context: Any, array: Any, index: Any) -> Any:
+    """Read the vector that starts at ``array[index]``; the index is a tuple."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, args), align=4, typ=_FLOATS)
+
+    return (_vector(array, index), codegen) if _is_addressable(array, index) else None
+
+
+@intrinsic
+def store(context: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write the vector that starts at ``array[index]``."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _pointer(context, builder, signature, args), align=4)
+
+    return (types.void(array, index, _vector), codegen) if _is_addressable(array, index) else None
+
+
+@intrinsic
+def add_to(context: Any, array: Any, index: Any, value: Any) -> Any:
+    """Add to the vector that starts at ``array[index]``."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = _pointer(context, builder, signature, args)
+        old = builder.load(pointer, align=4, typ=_FLOATS)
+        builder.store(builder.fadd(old, args[2], flags=["contract"]), pointer, align=4)
+
+    return (types.void(array, index, _vector), codegen) if _is_addressable(array, index) else None
+
+
+@intrinsic
+def uniform_lanes(context: Any, seed: Any, counter: Any) -> Any:
+    """Give ``uniform(seed, counter + lane)`` in each lane."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        seeds, x = (_broadcast(builder, value) for value in args)
+        x = builder.add(builder.mul(builder.add(x, _ints(range(LANES))), _ints(0x9E3779B9)), seeds)
+        for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B)):
+            x = builder.mul(builder.xor(x, builder.lshr(x, _ints(shift))), _ints(factor))
+        fraction = builder.sitofp(builder.lshr(x, _ints(8)), _FLOATS)
+        return builder.fmul(fraction, ir.Constant(_FLOATS, [2.0**-24] * LANES))
+
+    return _vector(types.uint32, types.uint32), codegen
+
+
+@inlined
+def uniform(seed: int, counter: int) -> np.float32:
+    """Hash a counter to [0, 1), so that a draw does not depend on which thread makes it."""
+    x = (counter * 0x9E3779B9 + seed) & 0xFFFFFFFF
+    x = ((x ^ (x >> 16)) * 0x7FEB352D) & 0xFFFFFFFF
+    x = ((x ^ (x >> 15)) * 0x846CA68B) & 0xFFFFFFFF
+    return np.float32(x >> 8) * np.float32(2.0**-24)
+
+
+@inlined
+def splat(value: float) -> Any:
+    """Put one number in every lane."""
+    return _first(value, value)
+
+
+_LN2 = math.log(2)
+# Adding this rounds to an integer n, and leaves n + 127 in the low bits.
+_ROUNDER = 1.5 * 2**23 + 127
+
+
+@inlined
+def exp(x: Any) -> Any:
+    """Exponentiate, with x held to [-40, 40] so that products stay clear of subnormal numbers."""
+    x = minimum(maximum(x, -40.0), 40.0)
+    shifted = x * (1 / _LN2) + _ROUNDER
+    n = shifted - _ROUNDER
+    r = (x - n * 0.693359375) - n * (_LN2 - 0.693359375)
+    series = 1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720)))
+    return (1.0 + r * (1.0 + r * (0.5 + r * series))) * _low_bits_to_exponent(shifted)
+
+
+@inlined
+def log(x: Any) -> Any:
+    """Take the logarithm of positive, normal numbers, by the series of artanh."""
+    m = mantissa(x)
+    z = quotient(m - math.sqrt(2), m + math.sqrt(2))
+    w = z * z
+    return (exponent(x) + 0.5) * _LN2 + z * (2.0 + w * (2 / 3 + w * (2 / 5 + w * (2 / 7))))
+
+
+@inlined
+def sigmoid(x: Any) -> Any:
+    """Apply the logistic function."""
+    return quotient(1.0, 1.0 + exp(0.0 - x))
+
+
+@inlined
+def softplus(x: Any) -> Any:
+    """Give log(1 + exp(x))."""
+    return maximum(x, 0.0) + log(1.0 + exp(0.0 - absolute(x)))

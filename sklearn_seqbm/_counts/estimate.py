@@ -1,0 +1,155 @@
+"""Counting n-grams, and smoothing the counts into a table."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .table import ABSENT, BACK_OFF, Table
+
+LOG_ZERO = -1e4
+"""Stands for log 0 in a table, where infinities would not cancel."""
+
+
+class Grams(NamedTuple):
+    """Weighted n-grams. ``contexts`` is as ``contexts_of`` gives it."""
+
+    contexts: np.ndarray
+    targets: np.ndarray
+    labels: np.ndarray
+    counts: np.ndarray
+
+    def merged(self) -> "Grams":
+        """Merge equal n-grams, adding their counts."""
+        keys, n_keys = np.zeros(len(self.targets), np.int64), 1
+        for column in (*self.contexts.T, self.targets, self.labels):
+            base = int(column.max(initial=0)) - ABSENT + 1
+            if n_keys * base >= 2**63:
+                keys, n_keys = np.unique(keys, return_inverse=True)[1], len(keys)
+            keys, n_keys = keys * base + (column - ABSENT), n_keys * base
+        order = np.argsort(keys)
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        first, counts = order[starts], np.add.reduceat(self.counts[order], starts)
+        return Grams(self.contexts[first], self.targets[first], self.labels[first], counts)
+
+
+class _Level(NamedTuple):
+    """The distinct n-grams of one order."""
+
+    nodes: np.ndarray
+    targets: np.ndarray
+    labels: np.ndarray
+    shorter: np.ndarray
+    """Each n-gram's index in the level below."""
+    counts: np.ndarray
+    complete: np.ndarray
+    """The part of the count whose context goes back no further."""
+
+
+class Evidence(NamedTuple):
+    """What a smoothing method sees of one order. ``groups`` numbers each context and class."""
+
+    counts: np.ndarray
+    complete: np.ndarray
+    extensions: np.ndarray
+    """How many different longer n-grams end in each one."""
+    groups: np.ndarray
+    n_symbols: int
+
+
+Smoothing = Callable[[Evidence], tuple[np.ndarray, np.ndarray]]
+"""Gives each n-gram's own share of probability, and each group's log back-off weight."""
+
+
+def _discounts(counts: np.ndarray) -> np.ndarray:
+    """Estimate the discounts of counts of 1, 2, and 3 or more, as Chen and Goodman do."""
+    n = np.bincount(np.minimum(np.ceil(counts), 5).astype(np.int64), minlength=6)[1:5]
+    if n.all():
+        k = np.arange(1, 4)
+        discounts = k - (k + 1) * n[0] / (n[0] + 2 * n[1]) * n[1:] / n[:3]
+        if (discounts > 0).all():
+            return discounts
+    return np.array([0.5, 1.0, 1.5])
+
+
+def kneser_ney(
+    evidence: Evidence, discounts: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Interpolated, modified Kneser-Ney. Fractional counts get interpolated discounts."""
+    counts, groups = evidence.complete + evidence.extensions, evidence.groups
+    discounts = _discounts(counts) if discounts is None else discounts
+    taken = np.interp(counts, [0, 1, 2, 3], [0, *discounts])
+    totals = np.bincount(groups, counts)
+    return (counts - taken) / totals[groups], np.log(np.bincount(groups, taken) / totals)
+
+
+def additive(evidence: Evidence, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+    """Add ``alpha`` to each count of the full context."""
+    prior = alpha * evidence.n_symbols
+    totals = np.bincount(evidence.groups, evidence.complete) + prior
+    return evidence.complete / totals[evidence.groups], np.log(prior / totals)
+
+
+def unsmoothed(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """Give the relative frequencies after the longest context that was seen."""
+    totals = np.bincount(evidence.groups, evidence.counts)
+    return evidence.counts / totals[evidence.groups], np.full(len(totals), LOG_ZERO)
+
+
+def _count_levels(grams: Grams, n_symbols: int) -> tuple[list[_Level], np.ndarray, np.ndarray]:
+    """Give the levels, and each context node's parent and symbol."""
+    contexts, n_classes = grams.contexts, int(grams.labels.max()) + 1
+    base = int(contexts.max(initial=0)) - ABSENT + 1
+    live = np.arange(len(contexts))
+    nodes, shorter = np.zeros_like(live), np.zeros_like(live)
+    levels, links = [], [np.array([-base])]
+    for depth in range(contexts.shape[1] + 1):
+        targets, labels, counts = grams.targets[live], grams.labels[live], grams.counts[live]
+        keys, index = np.unique(
+            (nodes * n_symbols + targets) * n_classes + labels, return_inverse=True
+        )
+        one = np.empty_like(keys)
+        one[index] = np.arange(len(index))
+        goes_on = (contexts[live, depth : depth + 1] != ABSENT).any(axis=1)
+        sums = np.bincount(index, counts), np.bincount(index, counts * ~goes_on)
+        levels.append(_Level(nodes[one], targets[one], labels[one], shorter[one], *sums))
+        live, shorter = live[goes_on], index[goes_on]
+        if not len(live):
+            break
+        keys = nodes[goes_on] * base + contexts[live, depth] - ABSENT
+        keys, nodes = np.unique(keys, return_inverse=True)
+        nodes += sum(map(len, links))
+        links.append(keys)
+    parents, symbols = np.divmod(np.concatenate(links), base)
+    return levels, parents, symbols + ABSENT
+
+
+def build_table(grams: Grams, n_symbols: int, smoothing: Smoothing) -> Table:
+    """Smooth n-grams of positive count, whose targets are below ``n_symbols``."""
+    levels, parents, node_symbols = _count_levels(grams, n_symbols)
+    n_classes = int(grams.labels.max()) + 1
+    log_proba, entries = np.array([-np.log(n_symbols)]), []
+    for level, above in zip(levels, [*levels[1:], None], strict=True):
+        longer = np.zeros(0, np.int64) if above is None else above.shorter
+        extensions = np.bincount(longer, minlength=len(level.counts))
+        owners, groups = np.unique(level.nodes * n_classes + level.labels, return_inverse=True)
+        own, back_off = smoothing(
+            Evidence(level.counts, level.complete, extensions, groups, n_symbols)
+        )
+        backed_off = back_off[groups] + log_proba[level.shorter]
+        with np.errstate(divide="ignore"):
+            log_proba = np.logaddexp(np.log(own), backed_off)
+        everything = np.full(len(owners), BACK_OFF)
+        entries.append((owners // n_classes, everything, owners % n_classes, back_off))
+        entries.append((level.nodes, level.targets, level.labels, log_proba - backed_off))
+    nodes, symbols, labels, values = map(np.concatenate, zip(*entries, strict=True))
+    order = np.argsort(nodes, kind="stable")
+    every_node = np.arange(len(parents) + 1)
+    return Table(
+        np.searchsorted(parents, every_node).astype(np.int32),
+        node_symbols.astype(np.int32),
+        np.searchsorted(nodes[order], every_node).astype(np.int32),
+        symbols[order].astype(np.int32),
+        labels[order].astype(np.int32),
+        values[order],
+    )

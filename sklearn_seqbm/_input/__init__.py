@@ -1,0 +1,1 @@
+"""What users pass, turned into an alphabet, integer codes and offsets."""

@@ -1,0 +1,101 @@
+"""Sequences as flat integer codes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._compute.jit import kernel
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Give the start of each run of these lengths, and then the end of the last."""
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Sequence ``i`` is ``codes[offsets[i]:offsets[i + 1]]``; int32 codes, int64 offsets."""
+
+    codes: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def from_lengths(cls, codes: np.ndarray, lengths: np.ndarray) -> Self:
+        return cls(codes.astype(np.int32, copy=False), offsets_of(lengths))
+
+    @classmethod
+    def concatenate(cls, parts: list[Self]) -> Self:
+        codes = np.concatenate([part.codes for part in parts])
+        return cls.from_lengths(codes, np.concatenate([part.lengths for part in parts]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def per_symbol(self, values: np.ndarray) -> np.ndarray:
+        """Repeat a value per sequence for each of its symbols."""
+        return np.repeat(values, self.lengths, axis=0)
+
+    def positions(self) -> np.ndarray:
+        """Give each symbol's index within its sequence."""
+        return np.arange(len(self.codes)) - self.per_symbol(self.offsets[:-1])
+
+    def row_of(self, index: int | np.integer) -> int:
+        """Give the sequence that holds ``codes[index]``."""
+        return int(np.searchsorted(self.offsets, index, side="right")) - 1
+
+    def take(self, rows: np.ndarray) -> Self:
+        offsets = offsets_of(self.lengths[rows])
+        shifts = np.repeat(self.offsets[rows] - offsets[:-1], np.diff(offsets))
+        return type(self)(self.codes[shifts + np.arange(offsets[-1])], offsets)
+
+    def slice(self, start: int, stop: int) -> Self:
+        offsets = self.offsets[start : stop + 1]
+        return type(self)(self.codes[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def ended(self, end: int) -> Self:
+        """Append the code ``end`` to every sequence."""
+        codes = np.insert(self.codes, self.offsets[1:], end)
+        return type(self)(codes, self.offsets + np.arange(len(self.offsets)))
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """Cut an array with a value per symbol into an array per sequence."""
+        bounds = self.offsets.tolist()
+        return list(map(values.__getitem__, map(slice, bounds[:-1], bounds[1:])))
+
+    def chunks(self, n_symbols: int) -> list[tuple[int, int]]:
+        """Give row ranges of about ``n_symbols`` each, counting one more for each row."""
+        sizes = self.offsets[:-1] + np.arange(len(self))
+        starts = np.flatnonzero(np.diff(sizes // max(n_symbols, 1), prepend=-1)).tolist()
+        return list(zip(starts, [*starts[1:], len(self)], strict=False))
+
+    def fingerprints(self, salts: np.ndarray | None = None) -> np.ndarray:
+        """Hash each sequence, with an integer of its own such as its class, to 64 bits."""
+        salts = np.zeros(len(self)) if salts is None else salts
+        return _fingerprints(self.codes, self.offsets, salts.astype(np.uint64))
+
+
+@kernel
+def mix(state: np.uint64, value: int) -> np.uint64:
+    """Add an integer to a running 64-bit hash. Saved models depend on its exact values."""
+    state = (state + np.uint64(value + 1)) * np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return state ^ (state >> np.uint64(32))
+
+
+@kernel
+def _fingerprints(codes: np.ndarray, offsets: np.ndarray, salts: np.ndarray) -> np.ndarray:
+    hashes = np.empty(len(salts), np.uint64)
+    for row in range(len(salts)):
+        state = mix(salts[row], 0)
+        for index in range(offsets[row], offsets[row + 1]):
+            state = mix(state, np.int64(codes[index]))
+        hashes[row] = state
+    return hashes

@@ -1,0 +1,81 @@
+"""Reading ``y`` and ``sample_weight``."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from .reading import is_missing
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Give a finite, non-negative float64 weight per row, not all zero."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Iterator):
+        sample_weight = list(sample_weight)
+    try:
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold a number for each row: {error}.") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
+    if len(bad):
+        raise ValueError(
+            f"sample_weight is {weights[bad[0]]} in row {bad[0]}. Weights are counts: "
+            "they cannot be negative, NaN or infinite."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there is nothing to learn from.")
+    return weights
+
+
+def read_labels(y: Any, n_rows: int) -> np.ndarray:
+    """Give a class label per row."""
+    if y is None:
+        raise ValueError("A classifier requires y to be passed, but the target y is None.")
+    if isinstance(y, Iterator):
+        y = list(y)
+    # NumPy would turn the NaN in ["a", nan] into the label "nan".
+    given = y if isinstance(y, list | tuple) else np.asarray(y).ravel().tolist()
+    labels = column_or_1d(y, warn=True)
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}."
+        )
+    if any(map(is_missing, given)):
+        row = next(i for i, label in enumerate(given) if is_missing(label))
+        raise ValueError(f"y has a missing label (NaN) in row {row}.")
+    is_text = np.fromiter(map(isinstance, given, [str] * n_rows), dtype=bool)
+    if is_text.any() and not is_text.all():
+        raise ValueError(
+            f"y mixes strings (row {is_text.argmax()}) with other labels (row {is_text.argmin()})."
+        )
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError(f"y has infinity in row {np.isinf(labels).argmax()}.")
+    check_classification_targets(labels)
+    return labels
+
+
+def read_class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Give a weight per class. ``totals`` is each class's sum of sample weights."""
+    if class_weight == "balanced":
+        return totals.mean() / np.where(totals > 0, totals, totals.mean())
+    given, labels = class_weight or {}, classes.tolist()
+    # A fold may lack a class, so a stranger is an error only beside a class with no weight.
+    if set(given) - set(labels) and set(labels) - set(given):
+        strangers = [label for label in given if label not in labels]
+        raise ValueError(
+            f"class_weight names {strangers}, which are not among the classes {labels}."
+        )
+    weights = np.array([given.get(label, 1.0) for label in labels], dtype=np.float64)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights @ totals > 0):
+        raise ValueError(
+            f"class_weight must be finite, not negative and not all zero; got {given}."
+        )
+    return weights

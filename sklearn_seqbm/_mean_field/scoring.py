@@ -1,0 +1,115 @@
+"""A fitted classifier's state, and the scores that it gives."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._compute.device import Device
+from .._counts.table import Table
+from .._input.corpus import Corpus
+from .._training.layout import Weights
+from .._training.rows import MIN_HELD_OUT, Rows
+from .blend import fit_blend
+from .couplings import count_couplings, coupling_scores, remember, row_keys
+from .modules import Modules
+from .objective import layout_of
+
+_STREAM_HELD_OUT = 500
+_STALE_SHARE = 0.02
+_LEAST_PRIOR = 1e-12
+
+
+class Scorer:
+    """Reads and replaces entries of the estimator's ``_state``, which is what gets saved.
+
+    ``weights`` are the modules'; ``memory`` and ``keys`` the remembered rows; ``table`` their
+    couplings; ``class_totals`` and ``class_weights`` make the prior; ``blend`` weighs the three.
+    """
+
+    def __init__(self, state: dict[str, Any], modules: Modules) -> None:
+        self.state, self.modules = state, modules
+        self.shape, self.order = modules.shape, state["structure"]["ngram_order"]
+
+    @property
+    def device(self) -> Device:
+        return self.modules.device
+
+    def memory(self) -> Rows:
+        return Rows.from_arrays(self.state["memory"])
+
+    def device_weights(self) -> Weights:
+        layout = layout_of(self.shape)
+        return layout.views(self.device.floats(layout.pack(self.state["weights"])))
+
+    def weighted(self, rows: Rows) -> Rows:
+        """Apply the class weights."""
+        weights = rows.weights * self.state["class_weights"][rows.labels]
+        return replace(rows, weights=(weights / (weights.mean() or 1)).astype(np.float32))
+
+    def _log_prior(self) -> np.ndarray:
+        totals = self.state["class_totals"] * self.state["class_weights"]
+        return np.log(np.maximum(totals / totals.sum(), _LEAST_PRIOR))
+
+    def _coupling_scores(self, table: Table, corpus: Corpus) -> np.ndarray:
+        sizes = (self.shape.n_codes, self.shape.n_classes)
+        return coupling_scores(table, self.order, corpus, *sizes, self.device)
+
+    def scores(self, corpus: Corpus) -> np.ndarray:
+        """Give the scores whose softmax is the class probabilities."""
+        for_modules, for_couplings, for_prior = self.state["blend"]
+        scores = self.modules.score_corpus(self.device_weights(), corpus)
+        scores *= for_modules
+        scores += for_prior * self._log_prior()
+        if self.order:
+            scores += for_couplings * self._coupling_scores(Table(*self.state["table"]), corpus)
+        return scores
+
+    def memorise(self, rows: Rows, *, lazily: bool) -> bool:
+        """Add rows to the memory, and count again; give whether it did.
+
+        If ``lazily``, counting waits until a class's memory has changed by 2%, so that a stream of
+        small chunks costs time in proportion to its length.
+        """
+        state, n_classes = self.state, self.shape.n_classes
+        earlier = (self.memory(), state["keys"]) if "memory" in state else None
+        memory, keys = remember(rows, n_classes, earlier)
+        is_new = ~np.isin(keys, state.get("keys", []))
+        pending = state.get("pending", 0) + np.bincount(memory.labels[is_new], minlength=n_classes)
+        state.update(memory=memory.arrays(), keys=keys, pending=pending)
+        sizes = np.bincount(memory.labels, minlength=n_classes)
+        if not self.order or not (pending > _STALE_SHARE * lazily * sizes).any():
+            return False
+        state.update(table=list(count_couplings(memory, self.order, self.shape.n_codes)), pending=0)
+        return True
+
+    def scores_without(self, held: Corpus, others: Rows) -> np.ndarray:
+        """Give the coupling scores of held-out rows, as counted from the others."""
+        return self._coupling_scores(count_couplings(others, self.order, self.shape.n_codes), held)
+
+    def calibrate(self, weights: Weights, held: Rows, counted: np.ndarray) -> None:
+        """Fit the blend on rows that neither these weights nor these coupling scores have seen."""
+        modules = self.modules.score_corpus(weights, held.corpus)
+        parts = np.stack([modules, counted, np.broadcast_to(self._log_prior(), modules.shape)])
+        self.state["blend"] = fit_blend(parts, held.labels, held.weights, self.state["usual_blend"])
+
+    def reserve(self, rows: Rows, fraction: float, recounted: bool) -> np.ndarray:
+        """Keep a stream's rows of lowest key from the modules; give which of ``rows`` may train.
+
+        The limit on the key only falls, so a reserved row has never been trained on.
+        """
+        state, keys = self.state, self.state["keys"]
+        limit = min(
+            [state.get("key_limit", fraction), *np.sort(keys)[_STREAM_HELD_OUT:][:1].tolist()]
+        )
+        state["key_limit"], is_held = limit, keys < limit
+        if recounted and MIN_HELD_OUT <= is_held.sum() < len(keys):
+            held, others = self.memory().where(is_held), self.memory().where(~is_held)
+            state["reserved"] = [held.arrays(), self.scores_without(held.corpus, others)]
+        may_train = row_keys(rows) >= limit
+        return may_train if may_train.any() else ~may_train
+
+    def calibrate_on_reserved(self) -> None:
+        if "reserved" in self.state:
+            arrays, counted = self.state["reserved"]
+            self.calibrate(self.device_weights(), self.weighted(Rows.from_arrays(arrays)), counted)

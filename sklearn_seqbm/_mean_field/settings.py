@@ -1,0 +1,136 @@
+"""The classifier's parameters: their rules, and what ``"auto"`` means."""
+
+import math
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._compute.device import Device
+from .._parameters import AUTO, FRACTION, NON_NEGATIVE, NONE, Rule, auto, integer, one_of
+from .._training.loop import Schedule
+from .._training.rows import Rows
+from .modules import MAX_EXACT_UNITS, Settling, Shape
+from .objective import Settings
+from .partition import MAX_HIDDEN, MAX_SYMBOLS, is_tractable
+
+MAX_GROUP = 128
+_AUTO_GROUP = 4
+_MAX_ALIGNED_LENGTH = 256
+_RELATIVE_POSITIONS = 8
+
+
+def _is_schedule(value: Any) -> bool:
+    if not isinstance(value, tuple | list | np.ndarray) or not len(value):
+        return False
+    return all(isinstance(t, Real) and 0 < float(t) < math.inf for t in value) and value[-1] == 1
+
+
+RULES = {
+    "n_hidden": AUTO | integer(0),
+    "n_groups": AUTO | integer(1),
+    "window": AUTO | integer(1),
+    "n_positions": AUTO | NONE | integer(0),
+    "ngram_order": integer(0, 32),
+    "inference": one_of("mean_field", "exact"),
+    "temperatures": Rule(_is_schedule, "a sequence of positive numbers that ends at 1"),
+    "generative_weight": AUTO | NON_NEGATIVE,
+    "solver": one_of("adam", "cg"),
+    "alpha": AUTO | NON_NEGATIVE,
+    "dropout": AUTO | FRACTION,
+    "init_scale": AUTO | NON_NEGATIVE,
+    "class_weight": one_of(None, "balanced")
+    | Rule(lambda value: isinstance(value, dict), "a dict"),
+}
+
+
+class Start(NamedTuple):
+    """The spreads of the initial weights."""
+
+    symbols: float
+    between: float
+
+
+def shape_for(model: Any, rows: Rows, n_classes: int, n_codes: int) -> Shape:
+    exact, lengths = model.inference == "exact", rows.corpus.lengths
+    groups_given = auto(model.n_groups, 1)
+    n_hidden = int(auto(model.n_hidden, -(-(6 if exact else 16) // groups_given) * groups_given))
+    group = max(size for size in range(1, _AUTO_GROUP + 1) if n_hidden % size == 0)
+    n_groups = int(auto(model.n_groups, n_hidden // group)) if n_hidden else 0
+    if n_hidden and n_hidden % n_groups:
+        raise ValueError(
+            f"n_hidden={n_hidden} cannot be split into n_groups={n_groups} equal groups."
+        )
+    n_units = n_hidden // n_groups if n_hidden else 0
+    plain = Shape(n_classes, n_codes, n_groups, n_units, int(auto(model.window, 1)), 0)
+    if exact and is_tractable(plain):
+        window, n_positions = 1, 0
+    else:
+        is_aligned = np.ptp(lengths) == 0 and lengths[0] <= _MAX_ALIGNED_LENGTH
+        window, n_positions = 5, lengths[0] if is_aligned else _RELATIVE_POSITIONS
+    window, n_positions = auto(model.window, window), auto(model.n_positions, n_positions) or 0
+    return Shape(n_classes, n_codes, n_groups, n_units, int(window), int(n_positions))
+
+
+def generative_weight_for(model: Any, shape: Shape) -> float:
+    return auto(model.generative_weight, 0.5 * (model.inference == "exact" and is_tractable(shape)))
+
+
+def is_exact_model(model: Any, shape: Shape) -> bool:
+    """Whether each module is trained as an exactly normalised model of its class."""
+    is_generative = generative_weight_for(model, shape) > 0
+    return model.inference == "exact" and is_tractable(shape) and is_generative
+
+
+def start_for(model: Any, shape: Shape) -> Start:
+    # With a window of 1 all order lies in the couplings, and small weights are a saddle point.
+    scale = auto(model.init_scale, 1.0 if shape.window == 1 else 0.2)
+    return Start(scale, scale / 2 if shape.window == 1 else 0.0)
+
+
+def settling_for(model: Any, shape: Shape) -> Settling:
+    exact = model.inference == "exact"
+    limit = MAX_EXACT_UNITS if exact else MAX_GROUP
+    if shape.n_units > limit:
+        raise ValueError(
+            f"A group has {shape.n_units} units, and the limit for inference={model.inference!r} is "
+            f"{limit}. Raise n_groups or lower n_hidden"
+            + ", or use inference='mean_field'" * exact
+            + "."
+        )
+    temperatures = tuple(map(float, model.temperatures))
+    if model.solver == "cg":  # A line search needs a smooth loss, so the units must settle fully.
+        return Settling(exact, temperatures, tol=1e-4, max_sweeps=200)
+    return Settling(exact, temperatures)
+
+
+def settings_for(model: Any, shape: Shape, n_rows: int, device: Device) -> Settings:
+    generative_weight = generative_weight_for(model, shape)
+    if model.solver == "cg" and generative_weight and not is_tractable(shape):
+        raise ValueError(
+            "solver='cg' needs an exact loss, and the generative term has one only with window=1, "
+            f"n_hidden of at most {MAX_HIDDEN} and at most {MAX_SYMBOLS} symbols. Set "
+            "generative_weight=0 or solver='adam'."
+        )
+    is_exact = is_exact_model(model, shape)
+    usual = np.clip(n_rows // 128, 64 if is_exact else 32, 8192 if device.is_gpu else 1024)
+    batch_size = auto(model.batch_size, 4096 if model.solver == "cg" else int(usual))
+    strength = 0.7 if is_exact else 0.05 if shape.window == 1 else 0.4
+    alpha = auto(model.alpha, strength / max(n_rows, 300))
+    dropout = auto(model.dropout, 0.0 if shape.window == 1 else 0.15)
+    return Settings(batch_size, alpha, dropout, generative_weight)
+
+
+def schedule_for(model: Any, shape: Shape, mean_length: float) -> Schedule:
+    # A score is a sum over slices, so a step moves it further on longer strings.
+    rate = (0.06 if shape.window == 1 else 0.03) / math.sqrt(max(mean_length / 20, 1))
+    patience = 15 if model.solver == "cg" else 4 if shape.window == 1 else 2
+    return Schedule(
+        model.solver,
+        auto(model.learning_rate, rate),
+        model.max_iter,
+        auto(model.n_iter_no_change, patience),
+        model.tol,
+        model.averaging,
+        final_share=0.8,
+    )

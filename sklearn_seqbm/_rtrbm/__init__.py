@@ -1,0 +1,1 @@
+"""Recurrent temporal restricted Boltzmann machines, for symbols and for binary frames."""

@@ -1,0 +1,85 @@
+"""The estimator code that both RTRBMs share."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from .._parameters import AUTO, FRACTION, NON_NEGATIVE, Rule, integer, one_of
+from .._training.layout import Weights
+from .._training.trainable import Trainable
+
+MAX_HIDDEN = 8192
+_INITIAL_BIAS = -3.0  # Mostly-off units learn faster, and generalise better.
+
+_STEPS = integer(1)
+_STEP_RANGE = Rule(
+    lambda value: (
+        isinstance(value, tuple | list) and len(value) == 2 and all(map(_STEPS.accepts, value))
+    ),
+    "a pair of them",
+)
+
+
+class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
+    """An RTRBM's recurrent weights as fitted attributes, and their parameters."""
+
+    cd_steps: Any
+    init_scale: float
+
+    _structure = ("n_hidden",)
+    _recurrent_rules: ClassVar[dict[str, Rule]] = {
+        **Trainable._training_rules,
+        "n_hidden": AUTO | integer(1, MAX_HIDDEN),
+        "cd_steps": _STEPS | _STEP_RANGE,
+        "solver": one_of("adam", "sgd"),
+        "dropout": AUTO | FRACTION,
+        "alpha": AUTO | NON_NEGATIVE,
+        "init_scale": NON_NEGATIVE,
+        "bptt_steps": integer(1),
+        "pooling": one_of("mean", "last"),
+    }
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.intercept_hidden_)
+
+    def _step_range(self) -> tuple[int, int]:
+        first, last = np.broadcast_to(self.cd_steps, 2).tolist()
+        return first, last
+
+    def _initial_recurrence(
+        self, n_visible: int, n_hidden: int, rng: np.random.Generator
+    ) -> Weights:
+        spread = self.init_scale / math.sqrt(n_hidden)
+        return {
+            "drive": self.init_scale * rng.standard_normal((n_visible, n_hidden), np.float32),
+            "recurrent": spread * rng.standard_normal((n_hidden, n_hidden), np.float32),
+            "hidden": np.full(n_hidden, _INITIAL_BIAS),
+            "initial": np.full((1, n_hidden), _INITIAL_BIAS),
+        }
+
+    def _weights(self) -> Weights:
+        self._fitted()
+        return {
+            "drive": self.components_.T,
+            "recurrent": self.recurrent_weights_.T,
+            "hidden": self.intercept_hidden_,
+            "initial": self.intercept_initial_[None],
+            "visible": self.intercept_visible_,
+        }
+
+    def _set_weights(self, weights: Weights) -> None:
+        n_visible, n_hidden = self._state["shape"]
+        self.components_ = weights["drive"][:n_visible, :n_hidden].T.copy()
+        self.recurrent_weights_ = weights["recurrent"][:n_hidden, :n_hidden].T.copy()
+        self.intercept_hidden_ = weights["hidden"][:n_hidden].copy()
+        self.intercept_initial_ = weights["initial"][0, :n_hidden].copy()
+        self.intercept_visible_ = weights["visible"][:n_visible].copy()

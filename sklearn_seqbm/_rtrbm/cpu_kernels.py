@@ -1,0 +1,382 @@
+"""The RTRBM's innermost loops on the CPU. ``recurrence`` and ``symbols`` give the maths."""
+
+import math
+
+import numpy as np
+
+from .._compute.jit import kernel
+from .._compute.simd import (
+    LANES,
+    add_to,
+    exp,
+    exponent,
+    is_less,
+    largest,
+    load,
+    log,
+    mantissa,
+    maximum,
+    quotient,
+    sigmoid,
+    softplus,
+    splat,
+    store,
+    total,
+    uniform,
+    uniform_lanes,
+)
+
+
+@kernel
+def step(
+    previous: np.ndarray,
+    rows: np.ndarray,
+    inputs: np.ndarray,
+    drive: np.ndarray,
+    recurrent: np.ndarray,
+    hidden: np.ndarray,
+    live: np.ndarray,
+    dropout: float,
+    seed: int,
+    biases: np.ndarray,
+    activities: np.ndarray,
+) -> None:
+    """Fill the ``activities`` and ``biases`` that follow ``previous[rows]`` and ``inputs``."""
+    width, boost = len(live), 1 / (1 - dropout)
+    for i in range(len(rows)):
+        row, symbol = rows[i], inputs[i]
+        for j in range(0, width, LANES):
+            mean = sigmoid(load(previous, (row, j)) + load(drive, (symbol, j))) * load(live, (j,))
+            if dropout:
+                mean *= is_less(uniform_lanes(seed, i * width + j), 1 - dropout) * boost
+            store(activities, (i, j), mean)
+    np.dot(activities, recurrent, biases)
+    for i in range(len(rows)):
+        for j in range(0, width, LANES):
+            add_to(biases, (i, j), load(hidden, (j,)))
+
+
+@kernel
+def forward(
+    biases: np.ndarray,
+    activities: np.ndarray,
+    levels: np.ndarray,
+    parents: np.ndarray,
+    inputs: np.ndarray,
+    drive: np.ndarray,
+    recurrent: np.ndarray,
+    hidden: np.ndarray,
+    live: np.ndarray,
+    dropout: float,
+    seed: int,
+) -> None:
+    """Apply ``step`` to each level after the first. Row 0 of the outputs is node ``levels[0]``."""
+    base = levels[0]
+    for level in range(1, len(levels) - 1):
+        start, stop = levels[level], levels[level + 1]
+        rows = parents[start:stop].copy()
+        for i in range(len(rows)):
+            rows[i] -= base
+        step(
+            biases,
+            rows,
+            inputs[start:stop],
+            drive,
+            recurrent,
+            hidden,
+            live,
+            dropout,
+            seed + level,
+            biases[start - base : stop - base],
+            activities[start - base : stop - base],
+        )
+
+
+@kernel
+def backward(
+    d_biases: np.ndarray,
+    activities: np.ndarray,
+    d_activities: np.ndarray,
+    levels: np.ndarray,
+    parents: np.ndarray,
+    inputs: np.ndarray,
+    transposed: np.ndarray,
+    dropout: float,
+    carried: np.ndarray,
+    d_drive: np.ndarray,
+    d_hidden: np.ndarray,
+) -> None:
+    """Add each level's gradient to its parents' ``d_biases``. ``d_activities`` may be empty."""
+    keep = 1 - dropout
+    for level in range(len(levels) - 2, 0, -1):
+        start, stop = levels[level], levels[level + 1]
+        np.dot(d_biases[start:stop], transposed, carried[: stop - start])
+        for node in range(start, stop):
+            parent, symbol = parents[node], inputs[node]
+            for j in range(0, len(d_hidden), LANES):
+                above, mean = load(carried, (node - start, j)), load(activities, (node, j))
+                if len(d_activities):
+                    above += load(d_activities, (node, j))
+                # A dropped unit has a mean of zero, so no mask is needed.
+                below = above * mean * (1.0 - mean * keep)
+                add_to(d_hidden, (j,), load(d_biases, (node, j)))
+                add_to(d_biases, (parent, j), below)
+                add_to(d_drive, (symbol, j), below)
+
+
+@kernel
+def pool(
+    states: np.ndarray, nodes: np.ndarray, rows: np.ndarray, shares: np.ndarray, out: np.ndarray
+) -> None:
+    """Add ``shares * states[nodes]`` to ``out[rows]``."""
+    for event in range(len(nodes)):
+        if shares[event]:
+            for j in range(0, out.shape[1], LANES):
+                add_to(out, (rows[event], j), load(states, (nodes[event], j)) * shares[event])
+
+
+@kernel
+def tabulate(drive: np.ndarray, gains: np.ndarray, tiles: np.ndarray) -> None:
+    """Fill ``gains = exp(drive) - 1``, and the same as tiles of units by ``LANES`` symbols."""
+    for symbol in range(len(gains)):
+        for j in range(0, drive.shape[1], LANES):
+            store(gains, (symbol, j), exp(load(drive, (symbol, j))) - 1.0)
+        for j in range(drive.shape[1]):
+            tiles[symbol // LANES, j, symbol % LANES] = gains[symbol, j]
+
+
+@kernel
+def transpose(matrix: np.ndarray, out: np.ndarray) -> None:
+    """Transpose a square matrix whose side is whole vectors, a tile at a time."""
+    for top in range(0, len(matrix), LANES):
+        for column in range(len(matrix)):
+            for row in range(LANES):
+                out[np.uint64(column), np.uint64(top + row)] = matrix[
+                    np.uint64(top + row), np.uint64(column)
+                ]
+
+
+@kernel
+def log_proba(
+    biases: np.ndarray,
+    live: np.ndarray,
+    tiles: np.ndarray,
+    visible: np.ndarray,
+    priors: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Fill ``priors = sigmoid(biases)``, and each node's log-probability of each symbol.
+
+    A symbol's factors are multiplied eight at a time, and the exponent is split off each product,
+    so there is one logarithm a symbol. Weights of at most 10 keep the products within float32.
+    """
+    n_nodes, width = biases.shape
+    for node in range(n_nodes):
+        for j in range(0, width, LANES):
+            store(priors, (node, j), sigmoid(load(biases, (node, j))) * load(live, (j,)))
+    for tile in range(len(tiles)):
+        for node in range(n_nodes):
+            product, power = splat(1.0), splat(0.0)
+            for j in range(0, width, LANES):
+                even, odd = splat(1.0), splat(1.0)
+                for i in range(0, LANES, 2):
+                    unit = np.uint64(j + i)
+                    other = np.uint64(j + i + 1)
+                    even *= load(tiles, (tile, unit, 0)) * priors[node, unit] + 1.0
+                    odd *= load(tiles, (tile, other, 0)) * priors[node, other] + 1.0
+                product *= mantissa(even) * odd
+                power += exponent(even) + exponent(product)
+                product = mantissa(product)
+            logit = log(product) + power * math.log(2) + load(visible, (tile * LANES,))
+            store(out, (node, tile * LANES), logit)
+    for node in range(n_nodes):
+        peak, mass = load(out, (node, 0)), splat(0.0)
+        for k in range(LANES, out.shape[1], LANES):
+            peak = maximum(peak, load(out, (node, k)))
+        top = largest(peak)
+        for k in range(0, out.shape[1], LANES):
+            mass += exp(load(out, (node, k)) - top)
+        log_mass = log(splat(total(mass)))
+        for k in range(0, out.shape[1], LANES):
+            store(out, (node, k), (load(out, (node, k)) - top) - log_mass)
+
+
+@kernel
+def exact_deltas(
+    log_probas: np.ndarray,
+    nodes: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    n_symbols: int,
+    deltas: np.ndarray,
+) -> None:
+    """Add the gradient of the loss by the logits. Targets past ``n_symbols`` are skipped."""
+    for event in range(len(nodes)):
+        node, weight = nodes[event], weights[event]
+        if targets[event] < n_symbols:
+            for k in range(0, deltas.shape[1], LANES):
+                add_to(deltas, (node, k), exp(load(log_probas, (node, k))) * weight)
+            deltas[node, targets[event]] -= weight
+
+
+@kernel
+def contrastive_deltas(
+    biases: np.ndarray,
+    live: np.ndarray,
+    drive: np.ndarray,
+    visible: np.ndarray,
+    nodes: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    n_symbols: int,
+    n_steps: int,
+    seed: int,
+    deltas: np.ndarray,
+) -> None:
+    """As ``exact_deltas``, with the end of a Gibbs chain from each target for the expectation."""
+    width = len(live)
+    on, logits = np.empty(width, np.float32), np.empty(n_symbols, np.float32)
+    for event in range(len(nodes)):
+        node, symbol = nodes[event], np.int64(targets[event])
+        if symbol >= n_symbols:
+            continue
+        for sweep in range(n_steps):
+            counter = (event * n_steps + sweep) * (width + 1)
+            for j in range(0, width, LANES):
+                mean = sigmoid(load(biases, (node, j)) + load(drive, (symbol, j)))
+                store(on, (j,), is_less(uniform_lanes(seed, counter + j), mean * load(live, (j,))))
+            top, mass = -np.inf, 0.0
+            for k in range(n_symbols):
+                field = splat(0.0)
+                for j in range(0, width, LANES):
+                    field += load(on, (j,)) * load(drive, (k, j))
+                logits[k] = total(field) + visible[k]
+                top = max(top, logits[k])
+            for k in range(n_symbols):
+                mass += math.exp(np.float32(logits[k] - top))
+                logits[k] = mass
+            symbol, target = 0, uniform(seed, counter + width) * mass
+            while symbol < n_symbols - 1 and logits[symbol] <= target:
+                symbol += 1
+        deltas[node, symbol] += weights[event]
+        deltas[node, targets[event]] -= weights[event]
+
+
+@kernel
+def add_loss(
+    log_probas: np.ndarray,
+    nodes: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    n_symbols: int,
+    loss: np.ndarray,
+) -> None:
+    """Add the events' weighted surprisal to ``loss[0]``."""
+    surprisal = 0.0
+    for event in range(len(nodes)):
+        if targets[event] < n_symbols:
+            surprisal -= weights[event] * log_probas[nodes[event], targets[event]]
+    loss[0] += surprisal
+
+
+@kernel
+def output_gradient(
+    deltas: np.ndarray,
+    priors: np.ndarray,
+    gains: np.ndarray,
+    d_biases: np.ndarray,
+    d_drive: np.ndarray,
+    d_visible: np.ndarray,
+) -> None:
+    """Fill the three gradients from that by the logits. The last two must start at zero.
+
+    A unit's mean given symbol ``k`` is ``prior * (1 + gain) / factor``, which is also
+    ``1 - (1 - prior) / factor``. A node's deltas sum to zero, so both gradients need only
+    ``delta / factor`` in the inner loop.
+    """
+    n_nodes, width = priors.shape
+    d_biases.fill(0)
+    for first in range(0, len(gains), LANES):  # A tile's gains and gradient stay in the L1 cache.
+        for node in range(n_nodes):
+            add_to(d_visible, (first,), load(deltas, (node, first)))
+            for j in range(0, width, LANES):
+                prior, carried = load(priors, (node, j)), splat(0.0)
+                for k in range(first, min(first + LANES, len(gains))):
+                    share = quotient(deltas[node, np.uint64(k)], load(gains, (k, j)) * prior + 1.0)
+                    carried += share
+                    add_to(d_drive, (k, j), share * prior)
+                add_to(d_biases, (node, j), carried * (prior - 1.0) * is_less(0.0, prior))
+    for k in range(len(gains)):
+        for j in range(0, width, LANES):
+            store(d_drive, (k, j), load(d_drive, (k, j)) * (load(gains, (k, j)) + 1.0))
+
+
+@kernel
+def logistic(
+    fields: np.ndarray, biases: np.ndarray, live: np.ndarray, keys: np.ndarray, seed: int
+) -> None:
+    """Replace each field by its unit's mean or, given a key for each row, by a draw of the unit."""
+    n_rows, width = fields.shape
+    for row in range(n_rows):
+        for j in range(0, width, LANES):
+            mean = sigmoid(load(fields, (row, j)) + load(biases, (row, j))) * load(live, (j,))
+            if len(keys):
+                mean = is_less(uniform_lanes(keys[row], seed + j), mean)
+            store(fields, (row, j), mean)
+
+
+@kernel
+def anneal(
+    fields: np.ndarray,
+    biases: np.ndarray,
+    live: np.ndarray,
+    before: float,
+    after: float,
+    keys: np.ndarray,
+    seed: int,
+    log_weights: np.ndarray,
+) -> None:
+    """Do the hidden half of a step of annealed importance sampling.
+
+    Add the log-ratio of each row's marginal at the two gains; then replace the fields by a draw of
+    the units at the second gain, times that gain.
+    """
+    n_rows, width = fields.shape
+    for row in range(n_rows):
+        gain = splat(0.0)
+        for j in range(0, width, LANES):
+            field, bias, real = load(fields, (row, j)), load(biases, (row, j)), load(live, (j,))
+            now = bias + field * after
+            gain += (softplus(now) - softplus(bias + field * before)) * real
+            on = is_less(uniform_lanes(keys[row], seed + j), sigmoid(now) * real)
+            store(fields, (row, j), on * after)
+        log_weights[row] += total(gain)
+
+
+@kernel
+def follow(
+    fields: np.ndarray,
+    frames: np.ndarray,
+    base: np.ndarray,
+    excess: np.ndarray,
+    live: np.ndarray,
+    before: float,
+    after: float,
+    keys: np.ndarray,
+    seed: int,
+    log_weights: np.ndarray,
+) -> None:
+    """Do the visible half of that step, where the biases are ``base + gain * excess``."""
+    n_rows, width = fields.shape
+    for row in range(n_rows):
+        gain = splat(0.0)
+        for i in range(0, width, LANES):
+            extra = load(excess, (row, i))
+            gain += load(frames, (row, i)) * extra
+            mean = sigmoid(load(fields, (row, i)) + load(base, (i,)) + extra * after)
+            store(
+                fields,
+                (row, i),
+                is_less(uniform_lanes(keys[row], seed + i), mean * load(live, (i,))),
+            )
+        log_weights[row] += total(gain) * (after - before)

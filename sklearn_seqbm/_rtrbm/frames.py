@@ -1,0 +1,207 @@
+"""The RTRBM's likelihood and contrastive-divergence gradient for binary frames.
+
+Before each frame the recurrence sets an RBM's hidden biases, and its visible biases are
+``visible + activities @ feedback``.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import logit
+
+from .._compute.device import Array, Device
+from .._compute.simd import padded
+from .._input.corpus import Corpus
+from .._input.frames import Frames
+from .._training.layout import Block, Weights
+from .._training.objective import Scratch
+from .machines import Layer, Machines
+from .objective import RecurrentObjective, Settings, Shard
+from .recurrence import Window
+
+VALIDATION_STEPS = 100
+_SETTLING_SWEEPS = 20
+_ODD = 0x2545F491
+
+
+class FrameObjective(RecurrentObjective):
+    """Minus the log-likelihood per frame, where codes index the frames in ``table``.
+
+    ``means`` are the features' frequencies in the training data, from which annealing starts.
+
+    The training loss that it reports is the cross-entropy of a one-step reconstruction. The
+    validation loss is the log-likelihood, from one chain of reverse annealed importance sampling a frame.
+    """
+
+    def __init__(
+        self, settings: Settings, table: np.ndarray, means: np.ndarray, device: Device
+    ) -> None:
+        self.n_features, width = table.shape[1], padded(settings.n_hidden)
+        n_columns = padded(self.n_features)
+        visible = {
+            "drive": Block((n_columns, width)),
+            "feedback": Block((width, n_columns), decay=settings.alpha),
+            "visible": Block((n_columns,)),
+        }
+        super().__init__(settings, visible, device)
+        self._live = device.floats(np.arange(n_columns) < self.n_features)
+        self._base = device.floats(np.pad(logit(means), (0, n_columns - self.n_features)))
+        # A spare row serves as the code that follows a sequence's last frame.
+        self.table = device.floats(np.pad(table, [(0, 1), (0, n_columns - self.n_features)]))
+
+    def chance_loss(self) -> float:
+        return self.n_features * math.log(2)
+
+    def prepare(self, weights: Weights) -> Weights:
+        return super().prepare(weights) | {"reverse": weights["drive"].T.copy()}
+
+    def machines(self, weights: Weights, biases: Array, activities: Array, keys: Array) -> Machines:
+        fed_back = weights["visible"] + activities @ weights["feedback"]
+        visible = Layer(fed_back, self._live, self.n_features, weights["reverse"])
+        hidden = Layer(biases, self.recurrence.live, self.settings.n_hidden, weights["drive"])
+        return Machines(visible, hidden, self._base, keys, self.device)
+
+    def accumulate(
+        self,
+        weights: Weights,
+        shard: Shard,
+        scratch: Scratch,
+        loss: Array,
+        gradient: Weights | None,
+    ) -> None:
+        trie, dropout, n_gibbs_steps, seed = shard
+        xp, inputs, frames = self.device.xp, self.table[trie.inputs], self.table[trie.targets]
+        trie = trie._replace(inputs=xp.arange(len(inputs), dtype=np.int32))
+        drive, events = inputs @ weights["drive"], xp.arange(len(frames), dtype=np.int32)
+        biases, activities = self.recurrence.unroll(weights, drive, trie, scratch, dropout, seed)
+        keys = ((events.astype(np.int64) * _ODD + seed) % 2**32).astype(np.uint32)
+        machines = self.machines(weights, biases[trie.nodes], activities[trie.nodes], keys)
+        if gradient is None:
+            loss -= (
+                trie.weights * machines.cautious_log_likelihood(frames, VALIDATION_STEPS)
+            ).sum()
+            return
+
+        dreams, shares = frames, trie.weights[:, None]
+        for _ in range(n_gibbs_steps):
+            dreams = machines.sweep(dreams)
+        awake, asleep = (machines.respond(machines.hidden, x, draw=False) for x in (frames, dreams))
+        guesses = machines.respond(machines.visible, awake, draw=False)
+        agreement = guesses * frames + (1 - guesses) * (1 - frames)
+        loss -= (shares * xp.log(agreement + 1e-20)).sum(dtype=np.float64)
+
+        d_biases, d_visible = xp.zeros_like(biases), xp.zeros_like(inputs)
+        self.kernels.pool(asleep - awake, events, trie.nodes, trie.weights, d_biases)
+        self.kernels.pool(dreams - frames, events, trie.nodes, trie.weights, d_visible)
+        d_activities, d_drive = d_visible @ weights["feedback"].T, xp.zeros_like(drive)
+        self.recurrence.backward(
+            weights, trie, activities, d_biases, d_activities, dropout, scratch, d_drive, gradient
+        )
+        gradient["visible"] += d_visible.sum(axis=0)
+        gradient["feedback"] += activities.T @ d_visible
+        gradient["drive"] += (
+            (dreams * shares).T @ asleep - (frames * shares).T @ awake + inputs.T @ d_drive
+        )
+
+
+def _keys_of(frames: Frames, ended: Corpus, seed: int) -> np.ndarray:
+    """Give each position a key from its sequence's content, so that batches do not matter."""
+    n_distinct, width = frames.table.shape
+    cells = Corpus.from_lengths(frames.table.view(np.int32).ravel(), np.full(n_distinct, width))
+    hashes = Corpus(
+        cells.fingerprints().astype(np.int32)[frames.corpus.codes], frames.corpus.offsets
+    )
+    starts = hashes.fingerprints(np.full(len(frames), seed)).astype(np.uint32)
+    return (ended.per_symbol(starts) + ended.positions() * _ODD).astype(np.uint32)
+
+
+class FramePredictor:
+    """A fitted RTRBM, applied to one set of sequences."""
+
+    def __init__(
+        self, weights: Weights, frames: Frames, means: np.ndarray, seed: int, device: Device
+    ) -> None:
+        self._n_hidden, self._device = len(weights["hidden"]), device
+        self._model = model = FrameObjective(Settings(self._n_hidden), frames.table, means, device)
+        self._weights = model.prepare(model.layout.views(device.floats(model.layout.pack(weights))))
+        self._corpus, self._ended = frames.corpus, frames.corpus.ended(len(frames.table))
+        self._machine = (self._weights, model.table @ self._weights["drive"])
+        self._keys = _keys_of(frames, self._ended, seed)
+
+    def log_likelihoods(
+        self, n_chains: int, n_steps: int, *, may_enumerate: bool = True
+    ) -> np.ndarray:
+        """Give each sequence's log-likelihood."""
+        device, out = self._device, np.zeros(len(self._ended.codes))
+
+        def visit(window: Window) -> None:
+            is_frame = self._ended.codes[window.positions] < len(self._model.table) - 1
+            if not is_frame.any():
+                return
+            events, positions = device.put(np.flatnonzero(is_frame)), window.positions[is_frame]
+            nodes, keys = window.nodes[events], device.put(self._keys[positions])
+            machines = self._model.machines(
+                self._weights, window.biases[nodes], window.activities[nodes], keys
+            )
+            exact = may_enumerate and machines.is_enumerable
+            log_partitions, _ = machines.normalise(n_chains, n_steps, exact=exact)
+            log_weights = machines.log_weight(self._model.table[window.targets[events]])
+            out[positions] = device.get(log_weights - log_partitions)
+
+        self._model.recurrence.sweep(*self._machine, self._ended, 0, visit)
+        return np.add.reduceat(out, self._ended.offsets[:-1])
+
+    def activities(self) -> list[np.ndarray]:
+        """Give the hidden activities after each frame."""
+        out = np.empty((len(self._ended.codes), self._n_hidden), np.float32)
+
+        def visit(window: Window) -> None:
+            out[window.positions] = self._device.get(window.activities[window.nodes])[
+                :, : self._n_hidden
+            ]
+
+        self._model.recurrence.sweep(*self._machine, self._ended, 0, visit)
+        return self._corpus.split(np.delete(out, self._ended.offsets[:-1], axis=0))
+
+    def _pool(self, field: str, pooling: str) -> Array:
+        return self._model.recurrence.pool(*self._machine, self._ended, field, pooling)
+
+    def pooled(self, pooling: str) -> np.ndarray:
+        return self._device.get(self._pool("activities", pooling))[:, : self._n_hidden].copy()
+
+    def next_means(self, n_chains: int, n_steps: int) -> np.ndarray:
+        """Give each feature's probability in the frame after each sequence."""
+        if not len(self._corpus):
+            return np.zeros((0, self._model.n_features))
+        keys = self._device.put(self._keys[self._ended.offsets[1:] - 1])
+        states = self._pool("biases", "last"), self._pool("activities", "last")
+        with self._device.working():
+            machines = self._model.machines(self._weights, *states, keys)
+            _, means = machines.normalise(
+                n_chains, n_steps, exact=machines.is_enumerable, with_means=True
+            )
+            return self._device.get(means)[:, : self._model.n_features].clip(0, 1)
+
+    def continue_first(
+        self, n_samples: int, n_frames: int, n_steps: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw continuations of the first sequence: samples by frames by features."""
+        device, model, xp = self._device, self._model, self._device.xp
+        out = np.empty((n_samples, n_frames, model.n_features), np.float32)
+        first, rows = xp.zeros(n_samples, dtype=np.int32), xp.arange(n_samples, dtype=np.int32)
+        biases, activities = (
+            self._pool(field, "last")[first] for field in ("biases", "activities")
+        )
+        with device.working():
+            for t in range(n_frames if n_samples else 0):
+                keys = device.put(rng.integers(2**32, size=n_samples, dtype=np.uint32))
+                machines = model.machines(self._weights, biases, activities, keys)
+                frames, _ = machines.anneal(n_steps)
+                for _ in range(_SETTLING_SWEEPS):
+                    frames = machines.sweep(frames)
+                out[:, t] = device.get(frames)[:, : model.n_features]
+                drive = frames @ self._weights["drive"]
+                biases, activities = model.recurrence.advance(
+                    self._weights, drive, biases, rows, rows
+                )
+        return out

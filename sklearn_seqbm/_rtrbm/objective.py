@@ -1,0 +1,95 @@
+"""What the two RTRBMs' objectives share: the recurrent weights, and batches as tries."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._compute.device import Device
+from .._parameters import draw_seed
+from .._training.layout import Block, Layout, Weights
+from .._training.objective import Objective
+from .._training.rows import Rows, deal
+from .recurrence import Recurrence
+from .trie import Trie, build_tries, count_pieces, sort_keys, truncated
+
+_FLOPS_WORTH_A_THREAD = 1e8
+
+
+@dataclass(frozen=True)
+class Settings:
+    """An RTRBM's parameters, with every ``"auto"`` resolved."""
+
+    n_hidden: int
+    batch_size: int = 1
+    bptt_steps: int = 128
+    dropout: float = 0.0
+    alpha: float = 0.0
+    cd_steps: tuple[int, int] | None = None
+    """Gibbs steps at the start and at the end of training; None for the exact gradient."""
+
+
+class Shard(NamedTuple):
+    trie: Trie
+    dropout: float
+    n_gibbs_steps: int
+    seed: int
+
+
+def usual_batch_size(n_pieces: int, n_steps: int, device: Device) -> int:
+    """Aim at about 100 updates an epoch, within what keeps the device's matrix products busy."""
+    most_rows, most_steps = (4096, 2**17) if device.is_gpu else (512, 2**13)
+    most = min(most_rows, most_steps * n_pieces // n_steps)
+    return int(np.clip(n_pieces // 100, 32 if n_pieces < 2000 else 64, max(most, 64)))
+
+
+class RecurrentObjective(Objective):
+    """The loss per step of an RTRBM. A subclass supplies the visible layer."""
+
+    def __init__(self, settings: Settings, visible: dict[str, Block], device: Device) -> None:
+        self.settings, self.device, self.batch_size = settings, device, settings.batch_size
+        self.recurrence = Recurrence(settings.n_hidden, device)
+        self.kernels, width = self.recurrence.kernels, self.recurrence.width
+        blocks = {
+            "recurrent": Block((width, width), decay=settings.alpha),
+            "hidden": Block((width,)),
+            "initial": Block((1, width)),
+        }
+        self.layout = Layout(blocks | visible, "Lower n_hidden.")
+        self._transposed = device.empty(width, width)
+
+    def share_out(self, rows: Rows) -> None:
+        """Choose the number of shards for training on rows like these."""
+        n_pieces = count_pieces(rows.corpus, self.settings.bptt_steps).sum()
+        steps = len(rows.corpus.codes) / n_pieces * min(self.batch_size, n_pieces)
+        # A shard of few rows would make the recurrence's matrix products inefficient.
+        work = min(6 * self.layout.size * steps / _FLOPS_WORTH_A_THREAD, self.batch_size / 64)
+        self._share_out(work, 1)
+
+    def n_batches(self, rows: Rows) -> int:
+        return -(-int(count_pieces(rows.corpus, self.settings.bptt_steps).sum()) // self.batch_size)
+
+    def mass(self, rows: Rows) -> float:
+        return float(rows.weights.astype(np.float64) @ rows.corpus.lengths)
+
+    def shards(self, rows: Rows, rng: np.random.Generator | None, progress: float) -> list[Shard]:
+        settings, codes = self.settings, rows.corpus.codes
+        pieces = truncated(rows.corpus, settings.bptt_steps)
+        order = np.argsort(sort_keys(codes, pieces.starts, pieces.stops), kind="stable")
+        n_shards = min(self.n_shards, len(order))
+        bounds = deal(len(order), self.batch_size, n_shards)
+        if rng is not None:  # Deal the sorted pieces to batches, where they stay sorted.
+            sizes = np.diff(bounds[::n_shards])
+            batches = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+            order = order[np.argsort(rng.permutation(batches), kind="stable")]
+        pieces = pieces.take(order)
+        tries = build_tries(codes, pieces, bounds, rows.weights[pieces.rows], self.device)
+        if rng is None:
+            return [Shard(trie, 0.0, 1, 0) for trie in tries]
+        first, last = settings.cd_steps or (0, 0)
+        n_steps = round(first + (last - first) * min(progress, 1))
+        return [Shard(trie, settings.dropout, n_steps, draw_seed(rng)) for trie in tries]
+
+    def prepare(self, weights: Weights) -> Weights:
+        self.kernels.transpose(weights["recurrent"], self._transposed)
+        return weights | {"transposed": self._transposed}

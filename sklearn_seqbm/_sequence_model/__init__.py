@@ -1,0 +1,1 @@
+"""The base class of the sequence models: scoring, the next symbol and constrained sampling."""

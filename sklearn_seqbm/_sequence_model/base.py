@@ -1,0 +1,275 @@
+"""The public methods of every sequence model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import DensityMixin
+
+from .._compute.threads import serial_blas
+from .._estimator import SymbolEstimator
+from .._input.corpus import Corpus
+from .._input.targets import read_weights
+from .._parameters import BOOLEAN, NONE, POSITIVE, check_values, generator, integer
+from .._warnings import warn
+from .predictor import Predictor, count_symbols
+from .sampling import Request, Sieve, search
+
+_CHUNK_SYMBOLS = 2**21
+_CHUNK_CELLS = 2**22
+_SAMPLE_RULES = {
+    "n_samples": integer(0),
+    "min_length": integer(0),
+    "max_length": NONE | integer(0),
+    "temperature": POSITIVE,
+    "unique": BOOLEAN,
+}
+
+
+class SequenceModel(DensityMixin, SymbolEstimator, ABC):
+    """A distribution over all finite sequences. A subclass fits, and supplies a ``Predictor``."""
+
+    random_state: Any
+
+    @abstractmethod
+    def _predictor(self) -> Predictor:
+        """Prepare the fitted model for computing."""
+
+    def _read_ended(self, X: Any, sample_weight: Any) -> tuple[Corpus, np.ndarray]:
+        """Give the training rows of positive weight, each followed by END, and their weights."""
+        corpus, weights = self._read_training(X, sample_weight)
+        if not weights.all():
+            corpus, weights = corpus.take(np.flatnonzero(weights)), weights[weights > 0]
+        state, end = self._state, len(self._alphabet)
+        ended = corpus.ended(end)
+        state["longest"] = max(state.get("longest", 0), int(corpus.lengths.max()))
+        state["symbol_counts"] = state.get("symbol_counts", 0) + count_symbols(
+            ended, weights, end + 2
+        )
+        return ended, weights
+
+    def _log_proba_along(self, corpus: Corpus) -> np.ndarray:
+        """Give the log-probability of each symbol and each end, in one flat array."""
+        predictor, end = self._predictor(), len(self._alphabet)
+        parts = [
+            predictor.log_proba_along(corpus.slice(start, stop).ended(end))
+            for start, stop in corpus.chunks(_CHUNK_SYMBOLS)
+        ]
+        return np.concatenate([np.zeros(0), *parts])
+
+    def _score_codes(self, corpus: Corpus) -> np.ndarray:
+        starts = corpus.offsets[:-1] + np.arange(len(corpus))
+        return np.add.reduceat(self._log_proba_along(corpus), starts)
+
+    def _map_next(self, prefixes: Corpus, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply ``reduce`` to the next-symbol log-probabilities of a few rows at a time."""
+        predictor, n_codes = self._predictor(), len(self._alphabet) + 2
+        step = min(_CHUNK_CELLS // n_codes, 2**15)
+        parts = [reduce(np.zeros((0, n_codes)))]
+        for start in range(0, len(prefixes), step):
+            states = predictor.states_after(prefixes.slice(start, start + step))
+            parts.append(reduce(predictor.next_log_proba(states)))
+        return np.concatenate(parts)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Give the log-probability of each symbol coming after each prefix.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Prefixes. The empty one is valid.
+
+        Returns
+        -------
+        ndarray of shape (n_prefixes, n_symbols)
+            Columns follow ``symbols_``.
+        """
+        return self._map_next(self._encode(X), np.asarray)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Give the probability of each symbol coming after each prefix.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Prefixes. The empty one is valid.
+
+        Returns
+        -------
+        ndarray of shape (n_prefixes, n_symbols)
+            Columns follow ``symbols_``, and rows sum to 1.
+        """
+        return self._map_next(self._encode(X), np.exp)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Give the likeliest symbol after each prefix.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Prefixes. The empty one is valid.
+
+        Returns
+        -------
+        ndarray of shape (n_prefixes,), of objects
+            Symbols of the alphabet, or ``END``.
+        """
+        codes = self._map_next(self._encode(X), lambda rows: rows[:, :-1].argmax(axis=1))
+        return self.symbols_[codes]
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Give each sequence's log-probability.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Whole sequences.
+
+        Returns
+        -------
+        ndarray of shape (n_sequences,)
+            In nats, the end included.
+        """
+        return self._score_codes(self._encode(X))
+
+    def _weighted_totals(self, X: Any, sample_weight: Any) -> tuple[float, float, float]:
+        """Give the total log-probability, the number of sequences, and of symbols and ends."""
+        corpus = self._encode(X)
+        if not len(corpus):
+            raise ValueError("X has 0 samples, so there is nothing to average over.")
+        weights = read_weights(sample_weight, len(corpus))
+        scores = np.where(weights > 0, self._score_codes(corpus), 0)
+        return weights @ scores, weights.sum(), weights @ (corpus.lengths + 1)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Give the mean log-probability of the sequences.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Whole sequences.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_sequences,), default=None
+            How many times each sequence counts.
+
+        Returns
+        -------
+        float
+            In nats per sequence. Higher is better.
+        """
+        log_proba, n_sequences, _ = self._weighted_totals(X, sample_weight)
+        return float(log_proba / n_sequences)
+
+    def perplexity(self, X: Any, sample_weight: Any = None) -> float:
+        """Give the perplexity per symbol, with each end counted as a symbol.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Whole sequences.
+        sample_weight : array-like of shape (n_sequences,), default=None
+            How many times each sequence counts.
+
+        Returns
+        -------
+        float
+            Lower is better. Its logarithm is the loss in nats per symbol.
+        """
+        log_proba, _, n_symbols = self._weighted_totals(X, sample_weight)
+        return float(np.exp(-log_proba / n_symbols))
+
+    def surprisal(self, X: Any) -> list[np.ndarray]:
+        """Give minus the log-probability of each symbol, and of the end.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Whole sequences.
+
+        Returns
+        -------
+        list of ndarray
+            For each sequence, one value in nats per symbol and one for the end.
+        """
+        corpus = self._encode(X)
+        return corpus.ended(0).split(-self._log_proba_along(corpus))
+
+    def sample(
+        self,
+        n_samples: int = 1,
+        *,
+        prefix: Any = None,
+        min_length: int = 0,
+        max_length: int | None = None,
+        temperature: float = 1.0,
+        unique: bool = False,
+        exclude: Any = None,
+        random_state: Any = None,
+    ) -> list[Any]:
+        """Draw new sequences from the model's distribution, conditioned on the constraints.
+
+        No sequence is cut short, and none holds ``UNKNOWN``. Where the constraints are met too
+        rarely, the search stops with a warning and returns what it found.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            How many sequences to draw.
+        prefix : sequence, default=None
+            Symbols that every sequence starts with. They count toward its length.
+        min_length : int, default=0
+            The fewest symbols.
+        max_length : int, default=None
+            The most symbols. None allows, beyond the prefix and ``min_length``, 1,000 or ten
+            times the longest training sequence, whichever is more.
+        temperature : float, default=1.0
+            Divides each step's log-probabilities. Below 1 gives more typical sequences.
+        unique : bool, default=False
+            Whether to leave out repeats.
+        exclude : collection of sequences, default=None
+            Sequences to leave out, such as the real words.
+        random_state : int, RandomState or Generator, default=None
+            None uses the estimator's ``random_state``.
+
+        Returns
+        -------
+        list
+            Strings or lists, as ``fit`` was given.
+        """
+        check_values(_SAMPLE_RULES, locals())
+        head = self._encode_argument("prefix", [[] if prefix is None else prefix], "error")
+        given = len(head.codes)
+        if max_length is None:
+            max_length = max(min_length, given) + max(1000, 10 * self._state["longest"])
+        if min_length > max_length:
+            raise ValueError(f"min_length={min_length} is greater than max_length={max_length}.")
+        if given > max_length:
+            raise ValueError(f"prefix has {given} symbols, more than max_length={max_length}.")
+        request = Request(max(min_length - given, 0), max_length - given, temperature)
+        sieve = Sieve(self._encode_excluded(exclude), unique)
+        rng = generator(self.random_state if random_state is None else random_state)
+        with serial_blas:
+            batches = list(search(self._predictor(), head, n_samples, request, sieve, rng))
+        found = Corpus.concatenate([head.slice(0, 0), *batches])
+        if len(found) < n_samples:
+            warn(
+                f"Found only {len(found)} of {n_samples} sequences: the model meets the "
+                "constraints too rarely. Relax min_length, max_length, unique or exclude, or "
+                "change temperature."
+            )
+        return self._decode(found)
+
+    def _encode_excluded(self, exclude: Any) -> Corpus | None:
+        if exclude is None:
+            return None
+        rows = list(exclude) if isinstance(exclude, set | frozenset | dict) else exclude
+        return self._encode_argument("exclude", rows, "ignore")
+
+    def _encode_argument(self, name: str, rows: Any, handle_unknown: str) -> Corpus:
+        self._fitted()
+        try:
+            return self._encode(rows, handle_unknown)
+        except (TypeError, ValueError) as error:
+            raise type(error)(str(error).replace("X ", f"{name} ", 1)) from None

@@ -1,0 +1,34 @@
+"""What a fitted sequence model must be able to compute."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._input.corpus import Corpus
+
+
+class Predictor(Protocol):
+    """A fitted model over codes. A batch of states is whatever array suits the model."""
+
+    def states_after(self, prefixes: Corpus) -> Any:
+        """Give the state that each prefix leads to."""
+
+    def advance(self, states: Any, rows: np.ndarray, symbols: np.ndarray) -> Any:
+        """Give the state that follows each of ``states[rows]`` after its symbol."""
+
+    def next_log_proba(self, states: Any) -> np.ndarray:
+        """Give float64 log-probabilities, states by symbols, with END and UNKNOWN last."""
+
+    def log_proba_along(self, ended: Corpus) -> np.ndarray:
+        """Give the log-probability of every code, given those before it in its sequence."""
+
+
+def unknown_probability(symbol_counts: np.ndarray) -> float:
+    """Give the chance that the next symbol is UNKNOWN, as if it had been seen half a time more."""
+    return float((symbol_counts[-1] + 0.5) / (symbol_counts.sum() + 1))
+
+
+def count_symbols(ended: Corpus, weights: np.ndarray, n_codes: int) -> np.ndarray:
+    """Count each code. Weights that average under 1 are scaled up, as rows were seen once each."""
+    scale = max(1.0, 1 / weights.mean())
+    return np.bincount(ended.codes, ended.per_symbol(weights * scale), minlength=n_codes)

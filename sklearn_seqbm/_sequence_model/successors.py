@@ -1,0 +1,38 @@
+"""Next-symbol distributions after each distinct prefix of a corpus: predicted, and observed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._input.corpus import Corpus
+from .predictor import Predictor
+
+_MAX_CELLS = 2**22
+
+
+def successors(
+    predictor: Predictor, ended: Corpus, weights: np.ndarray, n_asked: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield both, as prefixes by symbols, for the prefixes of the first ``n_asked`` rows.
+
+    All rows count toward what is observed.
+    """
+    states = predictor.states_after(Corpus.from_lengths(np.zeros(0), np.zeros(1, np.int64)))
+    n_codes = predictor.next_log_proba(states).shape[1]
+    rows, nodes, depth = np.arange(len(ended)), np.zeros(len(ended), np.int64), 0
+    while True:
+        symbols, step = ended.codes[ended.offsets[rows] + depth], max(_MAX_CELLS // n_codes, 1)
+        keys = nodes * n_codes + symbols
+        for start in range(0, len(states), step):
+            predicted = np.exp(predictor.next_log_proba(states[start : start + step]))
+            here = (nodes >= start) & (nodes < start + step)
+            counts = np.bincount(keys[here] - start * n_codes, weights[rows[here]], predicted.size)
+            counts = counts.reshape(predicted.shape)
+            yield predicted, counts / counts.sum(axis=1, keepdims=True)
+        depth += 1
+        branches = np.unique(keys[(ended.lengths[rows] > depth) & (rows < n_asked)])
+        if not len(branches):
+            return
+        going = np.isin(keys, branches)
+        rows, nodes = rows[going], np.searchsorted(branches, keys[going])
+        states = predictor.advance(states, branches // n_codes, branches % n_codes)

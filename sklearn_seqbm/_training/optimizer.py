@@ -1,0 +1,91 @@
+"""Adam or gradient descent with momentum, over an objective's shards."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._compute.device import Array
+from .._compute.threads import Map
+from .objective import Objective, Scratch
+
+_WEIGHTS_WORTH_A_THREAD = 100_000
+
+
+class Evaluator:
+    """Runs an objective's shards on the device's threads, adding to losses and gradients."""
+
+    def __init__(self, objective: Objective, run: Map) -> None:
+        self.objective, self.device, self._run = objective, objective.device, run
+        n_shards, layout = objective.n_shards, objective.layout
+        self.gradients = self.device.zeros(n_shards, layout.size)
+        self.losses = self.device.xp.zeros((2, n_shards, 1))
+        """Training and validation loss, by shard."""
+        self._views = [layout.views(self.gradients[i]) for i in range(n_shards)]
+        self._scratch = [Scratch(self.device) for _ in range(n_shards)]
+
+    def add_batch(self, weights: dict[str, Array], shards: list[Any], *, learn: bool) -> None:
+        """Process up to ``n_shards`` shards with prepared weights."""
+
+        def work(i: int) -> None:
+            loss, gradient = self.losses[int(not learn), i], self._views[i] if learn else None
+            self.objective.accumulate(weights, shards[i], self._scratch[i], loss, gradient)
+
+        self._run(work, range(len(shards)))
+
+    def batches(self, shards: list[Any]) -> list[list[Any]]:
+        size = self.objective.n_shards
+        return [shards[start : start + size] for start in range(0, len(shards), size)]
+
+    def add_validation(self, flat: Array, shards: list[Any]) -> None:
+        weights = self.objective.prepare(self.objective.layout.views(flat))
+        for batch in self.batches(shards):
+            self.add_batch(weights, batch, learn=False)
+
+    def take_losses(self) -> np.ndarray:
+        """Give and reset the training and validation totals. This synchronises with a GPU."""
+        totals = self.device.get(self.losses).sum(axis=(1, 2))
+        self.losses.fill(0)
+        return totals
+
+
+class Optimizer(Evaluator):
+    """Holds the weights, their running average and the moments, on the device."""
+
+    def __init__(
+        self, objective: Objective, run: Map, state: np.ndarray, n_updates: int, solver: str
+    ) -> None:
+        super().__init__(objective, run)
+        self.state = self.device.floats(state)
+        self.n_updates = n_updates
+        self._adam = solver == "adam"
+        layout = objective.layout
+        self._weights = layout.views(self.state[0])
+        self._n_parts = min(self.device.n_threads, -(-layout.size // _WEIGHTS_WORTH_A_THREAD))
+        self._update = partial(
+            self.device.kernels(__package__).update,
+            self.state,
+            self.gradients,
+            self.device.put(layout.bounds),
+            self.device.put(layout.settings()),
+        )
+
+    @property
+    def average(self) -> Array:
+        return self.state[1]
+
+    def step(self, shards: list[Any], mass: float, rate: float, horizon: float) -> None:
+        """Take one step on a batch. The average spans about ``horizon`` steps."""
+        self.add_batch(self.objective.prepare(self._weights), shards, learn=True)
+        self.n_updates = n = self.n_updates + 1
+        # The first moment is a mean of gradients, and classical momentum is ten times that.
+        correction = math.sqrt(1 - 0.999**n) / (1 - 0.9**n) if self._adam else 10.0
+        blend = max(1 / max(horizon, 1), 5 / (4 + n))
+        arguments = (self._n_parts, self._adam, float(rate), 1 / mass, correction, blend)
+        self._run(lambda part: self._update(part, *arguments), range(self._n_parts))
+
+
+def fresh_state(flat: np.ndarray) -> np.ndarray:
+    """Give an optimiser's state for starting from these weights."""
+    return np.stack([flat, flat, np.zeros_like(flat), np.zeros_like(flat)])

@@ -1,0 +1,84 @@
+"""The data sets that ship in the package."""
+
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from .._parameters import check_values, one_of
+
+_MONOSYLLABLES = """\
+English one-syllable words of 3 to 7 letters: 5,750 for training and 1,437 for testing. They come
+from the CMU Pronouncing Dictionary, and are kept where SCOWL has the word too. Both licence notices
+are in the package, in datasets/data/monosyllables."""
+
+_PLACE_NAMES = """\
+One-word place names of 8 countries, 1,500 each, in lower case: 9,600 for training and 2,400 for
+testing. They come from GeoNames (geonames.org), under a Creative Commons Attribution licence."""
+
+
+def _lines(folder: str, name: str) -> list[str]:
+    return (files(__package__) / "data" / folder / name).read_text(encoding="utf-8").splitlines()
+
+
+def _parts(subset: str) -> list[str]:
+    check_values({"subset": one_of("train", "test", "all")}, {"subset": subset})
+    return ["train", "test"] if subset == "all" else [subset]
+
+
+def load_monosyllables(*, subset: str = "train") -> Bunch:
+    """Load English one-syllable words, from the CMU Pronouncing Dictionary and SCOWL.
+
+    Parameters
+    ----------
+    subset : {"train", "test", "all"}, default="train"
+        5,750 words, 1,437 others, or both in that order.
+
+    Returns
+    -------
+    Bunch
+        ``data`` is the list of words, ``pronunciations`` their space-separated phonemes, and
+        ``DESCR`` a description with the credits.
+
+    Examples
+    --------
+    >>> from sklearn_seqbm.datasets import load_monosyllables
+    >>> words = load_monosyllables()
+    >>> words.data[0], words.pronunciations[0]
+    ('ached', 'EY K T')
+    """
+    words = [word for part in _parts(subset) for word in _lines("monosyllables", f"{part}.txt")]
+    sounds = dict(line.split("\t") for line in _lines("monosyllables", "pronunciations.tsv")[1:])
+    return Bunch(data=words, pronunciations=[sounds[word] for word in words], DESCR=_MONOSYLLABLES)
+
+
+def load_place_names(*, subset: str = "train", return_X_y: bool = False) -> Any:
+    """Load place names labelled by country, from GeoNames.
+
+    Parameters
+    ----------
+    subset : {"train", "test", "all"}, default="train"
+        9,600 names, 2,400 others, or both in that order.
+    return_X_y : bool, default=False
+        Whether to return ``(data, target)`` alone.
+
+    Returns
+    -------
+    Bunch or tuple
+        ``data`` is the list of names, ``target`` an array of their countries, ``target_names``
+        the 8 countries, and ``DESCR`` a description with the credit.
+
+    Examples
+    --------
+    >>> from sklearn_seqbm.datasets import load_place_names
+    >>> names, countries = load_place_names(return_X_y=True)
+    >>> print(names[0], countries[0])
+    lindenau Germany
+    """
+    lines = [line for part in _parts(subset) for line in _lines("place_names", f"{part}.tsv")[1:]]
+    names, countries = zip(*(line.split("\t") for line in lines), strict=True)
+    data, target = list(names), np.array(countries)
+    if return_X_y:
+        return data, target
+    return Bunch(data=data, target=target, target_names=np.unique(target), DESCR=_PLACE_NAMES)

@@ -1,0 +1,56 @@
+"""Small, quick instances of each estimator, and one way to fit and to query them all."""
+
+import numpy as np
+import pytest
+from sklearn.base import is_classifier
+
+from sklearn_seqbm import (
+    GenerativeClassifier,
+    HMMSequenceModel,
+    MeanFieldStringClassifier,
+    NGramSequenceModel,
+    RTRBMSequenceModel,
+)
+
+WORDS = ["cat", "act", "tact", "at", "a", "taco", "coat", "cot", "tot", "cacao"]
+QUICK = {"max_iter": 2, "random_state": 0}
+
+
+def rtrbm(**parameters):
+    return RTRBMSequenceModel(**{"n_hidden": 6, **QUICK, **parameters})
+
+
+def ngram(**parameters):
+    return NGramSequenceModel(**{"order": 3, "random_state": 0, **parameters})
+
+
+def hmm(**parameters):
+    pytest.importorskip("hmmlearn")
+    return HMMSequenceModel(**{"n_states": 3, **QUICK, **parameters})
+
+
+def mean_field(**parameters):
+    return MeanFieldStringClassifier(**{"n_hidden": 4, **QUICK, **parameters})
+
+
+def generative(**parameters):
+    return GenerativeClassifier(ngram(**parameters))
+
+
+SEQUENCE_MODELS = [rtrbm, ngram, hmm]
+CLASSIFIERS = [mean_field, generative]
+EVERY_MODEL = SEQUENCE_MODELS + CLASSIFIERS
+
+
+def fit(model, X, n_rows=None, **options):
+    """Fit with alternating labels, which the sequence models ignore."""
+    return model.fit(X, np.arange(len(X) if n_rows is None else n_rows) % 2, **options)
+
+
+def outputs(model, X):
+    return model.predict_log_proba(X) if is_classifier(model) else model.score_samples(X)
+
+
+def samples(model, n, **options):
+    drawn = model.sample(n, **options)
+    return drawn[0] if is_classifier(model) else drawn
