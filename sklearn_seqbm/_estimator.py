@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,11 +20,15 @@ FORMAT_VERSION = 1
 
 
 class Interrupted(KeyboardInterrupt):
-    """A fit was interrupted, and the estimator holds the best model so far."""
+    """A fit was interrupted, and ``estimator`` holds the best model so far."""
+
+    def __init__(self, estimator: object) -> None:
+        super().__init__("The estimator keeps the best weights found so far.")
+        self.estimator = estimator
 
 
 class Estimator(BaseEstimator):
-    """Fitted state is builtins, NumPy arrays and public estimators, and is never edited in place."""
+    """Fitted state is builtins, NumPy arrays and public estimators, never edited in place."""
 
     _rules: ClassVar[dict[str, Rule]] = {}
     _structure: ClassVar[tuple[str, ...]] = ()
@@ -73,10 +77,9 @@ class Estimator(BaseEstimator):
                         delattr(self, name)
             self._state: dict[str, Any] = dict(self._state) if resume else {}
             yield
-        except Interrupted:
-            raise
-        except BaseException:
-            self.__dict__ = before
+        except BaseException as error:
+            if not (isinstance(error, Interrupted) and error.estimator is self):
+                self.__dict__ = before
             raise
 
 
@@ -105,7 +108,9 @@ class SymbolEstimator(Estimator):
 
     @property
     def _alphabet(self) -> list[Hashable]:
-        return self._fitted()["alphabet"]
+        if "alphabet" not in self._fitted():
+            raise AttributeError("This estimator was fitted on frames, which have no alphabet.")
+        return self._state["alphabet"]
 
     def _input_parameters(self) -> tuple[str | None, Any, str]:
         """Give ``separator``, ``alphabet`` and ``handle_unknown``."""
@@ -131,8 +136,8 @@ class SymbolEstimator(Estimator):
         if is_new:
             self._state["alphabet"] = learn_alphabet(reading, declared, separator)
             self._state["joiner"] = (separator or "") if reading.is_text else None
-            if reading.n_columns is not None:
-                self.n_features_in_ = reading.n_columns
+            if width := self._width_of(reading):
+                self.n_features_in_ = width
             if reading.column_names and all(isinstance(n, str) for n in reading.column_names):
                 self.feature_names_in_ = object_array(reading.column_names)
         self._check_columns(reading)
@@ -153,6 +158,13 @@ class SymbolEstimator(Estimator):
     def _decode(self, corpus: Corpus) -> list[Any]:
         """Give sequences in the form that ``fit`` was given."""
         return decode(corpus, self._alphabet, self._state["joiner"])
+
+    def _width_of(self, reading: Reading) -> int | None:
+        """Give the width of later 2-D arrays. To a classifier, lists of one length are a table."""
+        lengths = reading.corpus.lengths
+        if is_classifier(self) and not reading.is_text and np.ptp(lengths) == 0:
+            return int(lengths[0])
+        return reading.n_columns
 
     def _check_columns(self, reading: Reading) -> None:
         expected = getattr(self, "n_features_in_", None)

@@ -43,7 +43,7 @@ verbose : int, default=0
 symbols_ : ndarray of objects
     The alphabet, then ``END`` and ``UNKNOWN``.
 n_features_in_ : int
-    The number of columns, only where ``X`` was a 2-D array.""",
+    The number of columns, where ``X`` was a table. Only 2-D arrays are held to it.""",
     "classes": """\
 classes_ : ndarray of shape (n_classes,)
     The labels.

@@ -309,7 +309,8 @@ def neg_perplexity_scorer(
     >>> from sklearn.model_selection import GridSearchCV
     >>> from sklearn_seqbm import NGramSequenceModel
     >>> from sklearn_seqbm.metrics import neg_perplexity_scorer
-    >>> search = GridSearchCV(NGramSequenceModel(), {"order": [1, 3]}, scoring=neg_perplexity_scorer)
+    >>> grid = {"order": [1, 3]}
+    >>> search = GridSearchCV(NGramSequenceModel(), grid, scoring=neg_perplexity_scorer)
     >>> search.fit(["abc", "cba"] * 10).best_params_
     {'order': 3}
     """

@@ -24,7 +24,7 @@ _MAX_CELLS = 4_000_000
 
 @kernel
 def _assign(targets: np.ndarray, pool: np.ndarray, starts: np.ndarray, chosen: np.ndarray) -> None:
-    """Let the targets take turns at the nearest free score of the sorted pool; -1 once it is out."""
+    """Let the targets take turns at the nearest free score of the sorted pool; -1 for none."""
     is_free = np.ones(len(pool), np.bool_)
     for turn in range(chosen.shape[1]):
         for word in range(len(targets)):
@@ -75,11 +75,11 @@ def _match_length(
             order = np.argsort(scores, kind="stable")[np.isinf(scores).sum() :]
             pool, scores = pool.take(order), scores[order]
             _assign(targets, scores, np.searchsorted(scores, targets), chosen)
-            if (
-                chosen.min() >= 0
-                and np.abs(scores[chosen] - targets[:, None]).max() < _CLOSE_ENOUGH
-            ):
+            gaps = np.abs(np.append(scores, np.inf)[chosen] - targets[:, None])
+            if gaps.max() < _CLOSE_ENOUGH:
                 return pool, chosen
+        if chosen.min() >= 0 and np.median(gaps) < _CLOSE_ENOUGH:
+            break
     return pool, chosen
 
 
@@ -142,7 +142,7 @@ def matched_pseudowords(
     short = [row for row, found in enumerate(matches) if len(found) < n_per_word]
     if short:
         warn(
-            f"{len(short)} words have fewer than {n_per_word} matches, the first in row {short[0]}: "
-            "the model has too few non-words of their length."
+            f"{len(short)} words have fewer than {n_per_word} matches, the first in row "
+            f"{short[0]}: the model has too few non-words of their length."
         )
     return matches

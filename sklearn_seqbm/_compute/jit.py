@@ -6,7 +6,11 @@ from typing import Any
 import numba
 
 # "nnan" and "ninf" are left out, so that a diverging fit still shows as NaN or infinity.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz", "arcp"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "nsz", "arcp"},
+}
 
 
 def kernel(function: Callable[..., Any]) -> Any:

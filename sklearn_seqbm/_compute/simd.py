@@ -15,13 +15,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from .jit import inlined
 
 LANES = 16
+
+# Callers leave out an intrinsic's first argument, which Numba's own annotation does not allow.
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)

@@ -1,6 +1,7 @@
 """The two symbols that every model adds to the alphabet."""
 
 from enum import Enum
+from typing import Any
 
 
 class Sentinel(Enum):
@@ -16,7 +17,7 @@ class Sentinel(Enum):
 
     __str__ = __repr__
 
-    def __reduce_ex__(self, protocol: object) -> str:
+    def __reduce_ex__(self, protocol: object) -> Any:
         """Pickle as the public name ``sklearn_seqbm.END`` or ``sklearn_seqbm.UNKNOWN``."""
         return self.name
 

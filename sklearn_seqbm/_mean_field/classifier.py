@@ -14,8 +14,6 @@ from .._input.targets import read_class_weights, read_labels
 from .._parameters import Rule
 from .._public import public
 from .._training.layout import Weights
-from .._training.loop import Schedule
-from .._training.objective import Objective
 from .._training.rows import Rows, balanced_rows
 from .._training.trainable import Monitor, Trainable
 from .._warnings import warn
@@ -52,7 +50,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     n_groups : int or "auto", default="auto"
         Equal groups of units that do not connect to each other. ``"auto"`` makes groups of up to 4.
     window : int or "auto", default="auto"
-        Symbols that a position's units see. ``"auto"`` is 5; see Notes.
+        Symbols that a position's units see. ``"auto"`` is 7, or 5 below 1,000 rows; see Notes.
     n_positions : int, None or "auto", default="auto"
         Fields for relative position; 0 or None for none. ``"auto"`` is one for each position where
         all strings have one length of up to 256, and otherwise 8; see Notes.
@@ -73,7 +71,8 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     alpha : float or "auto", default="auto"
         The L2 penalty. ``"auto"`` is inversely proportional to the number of rows.
     dropout : float or "auto", default="auto"
-        The share of symbols hidden from the modules in training. ``"auto"`` is 0.15, or 0 for a window of 1.
+        The share of symbols hidden from the modules in training. ``"auto"`` is 0.15, or 0 for a
+        window of 1.
     init_scale : float or "auto", default="auto"
         The standard deviation of the initial weights. ``"auto"`` is larger for a window of 1.
     class_weight : dict, "balanced" or None, default=None
@@ -253,7 +252,8 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
             recounted = scorer.memorise(rows, lazily=True)
             if self.early_stopping and self.ngram_order:
                 rows = rows.where(scorer.reserve(rows, self.validation_fraction, recounted))
-            self._descend(scorer, rows, None, streaming=True)
+            if len(rows):
+                self._descend(scorer, rows, None, streaming=True)
             scorer.calibrate_on_reserved()
         return self
 
@@ -391,7 +391,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
                 layout_of(shape),
             )  # Refuse what is too large, before any work.
             state["shape"] = list(astuple(shape))
-            state["mean_length"] = length = float(rows.corpus.lengths.mean())
+            length = float(rows.corpus.lengths.mean())
             is_alone = not self.ngram_order or is_exact_model(self, shape)
             state["blend"] = state["usual_blend"] = (
                 MODULES_ALONE if is_alone else usual_blend(length)
@@ -401,13 +401,11 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     def _descend(
         self, scorer: Scorer, rows: Rows, monitor: Monitor | None, streaming: bool
     ) -> None:
-        n_rows = round(self._count_distinct(rows))
-        settings = settings_for(self, scorer.shape, n_rows, scorer.device)
+        n_rows, mean_length = round(self._count_distinct(rows)), float(rows.corpus.lengths.mean())
+        settings = settings_for(self, scorer.modules, n_rows, mean_length)
         objective = ModuleObjective(scorer.modules, settings, rows)
-        self._train(objective, scorer.weighted(rows), monitor, streaming)
-
-    def _schedule(self, objective: Objective) -> Schedule:
-        return schedule_for(self, self._shape(), self._state["mean_length"])
+        schedule = schedule_for(self, scorer.shape, mean_length)
+        self._train(objective, schedule, scorer.weighted(rows), monitor, streaming)
 
     def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
         shape = self._shape()

@@ -177,7 +177,7 @@ def gibbs(
     n_sweeps: int,
     seed: int,
 ) -> None:
-    """Draw the hidden units, which start off, and then the symbols, ``n_sweeps`` times; in place."""
+    """Draw the hidden units, which start off, then the symbols, ``n_sweeps`` times; in place."""
     window, n_codes, n = symbols.shape[:3]
     n_symbols, n_positions, half = n_codes - 2, len(visible) - 1, window // 2
     logits = np.empty(n_symbols, np.float32)

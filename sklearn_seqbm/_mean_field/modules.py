@@ -14,6 +14,7 @@ intercept  classes
 =========  ================================  ====================================================
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -164,7 +165,7 @@ class Modules:
         self.kernels.gibbs(*moved, labels, self.shape.n_groups, *blocks, n_sweeps, seed)
         return moved
 
-    def _each_chunk(self, weights: Weights, corpus: Corpus, visit) -> None:
+    def _each_chunk(self, weights: Weights, corpus: Corpus, visit: Callable[..., None]) -> None:
         floats = 2**27 if self.device.is_gpu else 2**20
         per_row = 1 + self.shape.n_units // 4
         chunks = corpus.chunks(floats // self.floats_per_symbol() // per_row)

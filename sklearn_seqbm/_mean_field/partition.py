@@ -88,7 +88,8 @@ class Partition:
         by_kind = xp.concatenate([by_field[:, 1:3], by_place], axis=1)
 
         kinds, total = self._kinds(lengths), (masses.sum(axis=1) * w["intercept"]).sum()
-        filtered, arriving = [], []
+        filtered: list[Array] = []
+        arriving = []
         for kind in kinds:
             logits = kind @ by_kind
             if filtered:

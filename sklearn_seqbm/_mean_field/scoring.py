@@ -15,7 +15,7 @@ from .couplings import count_couplings, coupling_scores, remember, row_keys
 from .modules import Modules
 from .objective import layout_of
 
-_STREAM_HELD_OUT = 500
+_STREAM_HELD_OUT = 250
 _STALE_SHARE = 0.02
 _LEAST_PRIOR = 1e-12
 
@@ -38,9 +38,9 @@ class Scorer:
     def memory(self) -> Rows:
         return Rows.from_arrays(self.state["memory"])
 
-    def device_weights(self) -> Weights:
+    def device_weights(self, weights: Weights | None = None) -> Weights:
         layout = layout_of(self.shape)
-        return layout.views(self.device.floats(layout.pack(self.state["weights"])))
+        return layout.views(self.device.floats(layout.pack(weights or self.state["weights"])))
 
     def weighted(self, rows: Rows) -> Rows:
         """Apply the class weights."""
@@ -89,27 +89,32 @@ class Scorer:
 
     def calibrate(self, weights: Weights, held: Rows, counted: np.ndarray) -> None:
         """Fit the blend on rows that neither these weights nor these coupling scores have seen."""
-        modules = self.modules.score_corpus(weights, held.corpus)
+        modules = self.modules.score_corpus(self.device_weights(weights), held.corpus)
         parts = np.stack([modules, counted, np.broadcast_to(self._log_prior(), modules.shape)])
         self.state["blend"] = fit_blend(parts, held.labels, held.weights, self.state["usual_blend"])
 
     def reserve(self, rows: Rows, fraction: float, recounted: bool) -> np.ndarray:
         """Keep a stream's rows of lowest key from the modules; give which of ``rows`` may train.
 
-        The limit on the key only falls, so a reserved row has never been trained on.
+        The limit on the key only falls, so a reserved row has never been trained on. The first
+        rows are too few to spare any, and all train.
         """
         state, keys = self.state, self.state["keys"]
-        limit = min(
-            [state.get("key_limit", fraction), *np.sort(keys)[_STREAM_HELD_OUT:][:1].tolist()]
-        )
-        state["key_limit"], is_held = limit, keys < limit
+        if len(keys) * fraction < MIN_HELD_OUT:
+            state["exposed"] = keys
+        lowest = np.sort(keys)[_STREAM_HELD_OUT:][:1].tolist()
+        limit = state["key_limit"] = min([state.get("key_limit", fraction), *lowest])
+
+        def are_reserved(keys: np.ndarray) -> np.ndarray:
+            return (keys < limit) & ~np.isin(keys, state.get("exposed", []))
+
+        is_held = are_reserved(keys)
         if recounted and MIN_HELD_OUT <= is_held.sum() < len(keys):
             held, others = self.memory().where(is_held), self.memory().where(~is_held)
             state["reserved"] = [held.arrays(), self.scores_without(held.corpus, others)]
-        may_train = row_keys(rows) >= limit
-        return may_train if may_train.any() else ~may_train
+        return ~are_reserved(row_keys(rows))
 
     def calibrate_on_reserved(self) -> None:
         if "reserved" in self.state:
             arrays, counted = self.state["reserved"]
-            self.calibrate(self.device_weights(), self.weighted(Rows.from_arrays(arrays)), counted)
+            self.calibrate(self.state["weights"], self.weighted(Rows.from_arrays(arrays)), counted)

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._compute.device import Device
 from .._parameters import AUTO, FRACTION, NON_NEGATIVE, NONE, Rule, auto, integer, one_of
 from .._training.loop import Schedule
 from .._training.rows import Rows
-from .modules import MAX_EXACT_UNITS, Settling, Shape
+from .modules import MAX_EXACT_UNITS, Modules, Settling, Shape
 from .objective import Settings
 from .partition import MAX_HIDDEN, MAX_SYMBOLS, is_tractable
 
@@ -18,6 +17,7 @@ MAX_GROUP = 128
 _AUTO_GROUP = 4
 _MAX_ALIGNED_LENGTH = 256
 _RELATIVE_POSITIONS = 8
+_ROWS_FOR_WIDE_WINDOW = 1000
 
 
 def _is_schedule(value: Any) -> bool:
@@ -67,7 +67,8 @@ def shape_for(model: Any, rows: Rows, n_classes: int, n_codes: int) -> Shape:
         window, n_positions = 1, 0
     else:
         is_aligned = np.ptp(lengths) == 0 and lengths[0] <= _MAX_ALIGNED_LENGTH
-        window, n_positions = 5, lengths[0] if is_aligned else _RELATIVE_POSITIONS
+        window = 7 if len(rows) >= _ROWS_FOR_WIDE_WINDOW else 5
+        n_positions = lengths[0] if is_aligned else _RELATIVE_POSITIONS
     window, n_positions = auto(model.window, window), auto(model.n_positions, n_positions) or 0
     return Shape(n_classes, n_codes, n_groups, n_units, int(window), int(n_positions))
 
@@ -93,8 +94,8 @@ def settling_for(model: Any, shape: Shape) -> Settling:
     limit = MAX_EXACT_UNITS if exact else MAX_GROUP
     if shape.n_units > limit:
         raise ValueError(
-            f"A group has {shape.n_units} units, and the limit for inference={model.inference!r} is "
-            f"{limit}. Raise n_groups or lower n_hidden"
+            f"A group has {shape.n_units} units, and the limit for inference={model.inference!r} "
+            f"is {limit}. Raise n_groups or lower n_hidden"
             + ", or use inference='mean_field'" * exact
             + "."
         )
@@ -104,7 +105,8 @@ def settling_for(model: Any, shape: Shape) -> Settling:
     return Settling(exact, temperatures)
 
 
-def settings_for(model: Any, shape: Shape, n_rows: int, device: Device) -> Settings:
+def settings_for(model: Any, modules: Modules, n_rows: int, mean_length: float) -> Settings:
+    shape, is_gpu = modules.shape, modules.device.is_gpu
     generative_weight = generative_weight_for(model, shape)
     if model.solver == "cg" and generative_weight and not is_tractable(shape):
         raise ValueError(
@@ -113,8 +115,13 @@ def settings_for(model: Any, shape: Shape, n_rows: int, device: Device) -> Setti
             "generative_weight=0 or solver='adam'."
         )
     is_exact = is_exact_model(model, shape)
-    usual = np.clip(n_rows // 128, 64 if is_exact else 32, 8192 if device.is_gpu else 1024)
-    batch_size = auto(model.batch_size, 4096 if model.solver == "cg" else int(usual))
+    # An update touches every symbol's weights, so a large alphabet needs large batches.
+    least = max(64 if is_exact else 32, min(shape.n_codes / (mean_length + 1), n_rows / 16))
+    usual = (
+        4096 if model.solver == "cg" else max(min(n_rows // 128, 8192 if is_gpu else 1024), least)
+    )
+    most = 2 ** (28 if is_gpu else 25) / ((mean_length + 1) * modules.floats_per_symbol())
+    batch_size = auto(model.batch_size, max(int(min(usual, most)), 1))
     strength = 0.7 if is_exact else 0.05 if shape.window == 1 else 0.4
     alpha = auto(model.alpha, strength / max(n_rows, 300))
     dropout = auto(model.dropout, 0.0 if shape.window == 1 else 0.15)
@@ -133,4 +140,5 @@ def schedule_for(model: Any, shape: Shape, mean_length: float) -> Schedule:
         model.tol,
         model.averaging,
         final_share=0.8,
+        stream_updates=200,
     )

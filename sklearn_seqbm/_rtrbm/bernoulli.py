@@ -14,7 +14,6 @@ from .._parameters import Rule, auto, check_values, generator, integer
 from .._public import public
 from .._training.layout import Weights
 from .._training.loop import Schedule
-from .._training.objective import Objective
 from .._training.rows import Rows, balanced_rows
 from .._training.trainable import Monitor
 from .base import RecurrentEstimator
@@ -357,7 +356,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
                 self._settings(rows, device), frames.table, self._state["means"], device
             )
             objective.share_out(rows)
-            self._train(objective, rows, monitor, streaming)
+            self._train(objective, self._schedule(), rows, monitor, streaming)
         return self
 
     def _settings(self, rows: Rows, device: Device) -> Settings:
@@ -376,7 +375,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
             self._step_range(),
         )
 
-    def _schedule(self, objective: Objective) -> Schedule:
+    def _schedule(self) -> Schedule:
         rate = auto(self.learning_rate, 0.01)
         patience = auto(self.n_iter_no_change, 4)
         return Schedule(

@@ -255,7 +255,7 @@ def contrastive_deltas(
             for k in range(n_symbols):
                 mass += math.exp(np.float32(logits[k] - top))
                 logits[k] = mass
-            symbol, target = 0, uniform(seed, counter + width) * mass
+            symbol, target = np.int64(0), uniform(seed, counter + width) * mass
             while symbol < n_symbols - 1 and logits[symbol] <= target:
                 symbol += 1
         deltas[node, symbol] += weights[event]

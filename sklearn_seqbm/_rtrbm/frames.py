@@ -30,7 +30,7 @@ class FrameObjective(RecurrentObjective):
     ``means`` are the features' frequencies in the training data, from which annealing starts.
 
     The training loss that it reports is the cross-entropy of a one-step reconstruction. The
-    validation loss is the log-likelihood, from one chain of reverse annealed importance sampling a frame.
+    validation loss comes from one chain of reverse annealed importance sampling for each frame.
     """
 
     def __init__(

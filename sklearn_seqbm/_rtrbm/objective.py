@@ -36,11 +36,13 @@ class Shard(NamedTuple):
     seed: int
 
 
-def usual_batch_size(n_pieces: int, n_steps: int, device: Device) -> int:
-    """Aim at about 100 updates an epoch, within what keeps the device's matrix products busy."""
-    most_rows, most_steps = (4096, 2**17) if device.is_gpu else (512, 2**13)
-    most = min(most_rows, most_steps * n_pieces // n_steps)
-    return int(np.clip(n_pieces // 100, 32 if n_pieces < 2000 else 64, max(most, 64)))
+def _deal_sorted(sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Deal sorted pieces to random batches of these sizes, in which they stay sorted.
+
+    Dealing neighbours in pairs would shrink the tries by a fifth, but costs 0.003 nats a symbol.
+    """
+    batches = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+    return np.argsort(rng.permutation(batches), kind="stable")
 
 
 class RecurrentObjective(Objective):
@@ -78,10 +80,8 @@ class RecurrentObjective(Objective):
         order = np.argsort(sort_keys(codes, pieces.starts, pieces.stops), kind="stable")
         n_shards = min(self.n_shards, len(order))
         bounds = deal(len(order), self.batch_size, n_shards)
-        if rng is not None:  # Deal the sorted pieces to batches, where they stay sorted.
-            sizes = np.diff(bounds[::n_shards])
-            batches = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
-            order = order[np.argsort(rng.permutation(batches), kind="stable")]
+        if rng is not None:
+            order = order[_deal_sorted(np.diff(bounds[::n_shards]), rng)]
         pieces = pieces.take(order)
         tries = build_tries(codes, pieces, bounds, rows.weights[pieces.rows], self.device)
         if rng is None:

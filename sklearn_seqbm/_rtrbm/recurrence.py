@@ -176,8 +176,9 @@ class Recurrence:
         n_nodes = max(floats // max(self.width, n_outputs // 4), 32)
         pieces = whole(corpus)
         pieces = pieces.take(np.argsort(sort_keys(corpus.codes, pieces.starts, pieces.stops)))
-        n_lots = min(-(-len(corpus) // n_nodes), 4 * self.device.n_threads)
-        lots = np.array_split(np.arange(len(corpus)), n_lots)
+        # Tries are cut at the same rows whatever the number of threads, so rounding is the same.
+        lot_size = n_nodes * -(-len(corpus) // (n_nodes * 4 * self.device.n_threads))
+        lots = np.split(np.arange(len(corpus)), range(lot_size, len(corpus), lot_size))
 
         def work(lot: np.ndarray) -> None:
             scratch = Scratch(self.device)

@@ -4,21 +4,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._compute.device import Device
 from .._input.corpus import Corpus
-from .._parameters import Rule, auto, one_of
+from .._parameters import AUTO, NON_NEGATIVE, Rule, auto, one_of
 from .._public import public
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.predictor import unknown_probability
 from .._training.layout import Weights
-from .._training.loop import Schedule
-from .._training.objective import Objective
 from .._training.rows import Rows, balanced_rows
 from .._training.trainable import Monitor
 from .base import RecurrentEstimator
-from .objective import Settings, usual_batch_size
+from .settings import resolve, usual_width
 from .symbols import MAX_WEIGHT, SymbolObjective, SymbolPredictor
-from .trie import count_pieces
 
 
 @public
@@ -53,8 +49,9 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         Longer sequences are trained on in pieces of at most this length. Scoring never cuts them.
     max_iter : int, default=200
         The most epochs. An epoch of small data repeats it until there are about 50 updates.
-    tol : float, default=5e-4
-        The least gain in validation loss that counts, in nats per symbol.
+    tol : float or "auto", default="auto"
+        The least gain in validation loss that counts, in nats per symbol. ``"auto"`` is 5e-4, or
+        less where rows repeat.
     {stopping}
     pooling : {"mean", "last"}, default="mean"
         Whether ``transform`` averages the hidden activities, or takes those after the last symbol.
@@ -87,6 +84,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         **SequenceModel._rules,
         **RecurrentEstimator._recurrent_rules,
         "gradient": one_of("exact", "cd"),
+        "tol": AUTO | NON_NEGATIVE,
     }
 
     def __init__(
@@ -107,7 +105,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         early_stopping: bool = True,
         validation_fraction: float = 0.1,
         n_iter_no_change: int | str = "auto",
-        tol: float = 5e-4,
+        tol: float | str = "auto",
         warm_start: bool = False,
         pooling: str = "mean",
         separator: str | None = None,
@@ -216,39 +214,18 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             self._check_structure()
             device = self._device()
             rows = balanced_rows(*self._read_ended(X, sample_weight))
-            settings = self._settings(rows, device)
+            n_symbols = self._count_distinct(rows) * float(rows.corpus.lengths.mean())
+            shape = (len(self._alphabet) + 1, int(auto(self.n_hidden, usual_width(n_symbols))))
+            _, n_hidden = self._state.setdefault("shape", shape)
+            settings, schedule = resolve(self, rows, n_hidden, n_symbols, device)
             objective = SymbolObjective(settings, len(self._alphabet) + 1, device)
             objective.share_out(rows)
-            self._train(objective, rows, monitor, streaming)
+            self._train(objective, schedule, rows, monitor, streaming)
         return self
 
-    def _settings(self, rows: Rows, device: Device) -> Settings:
-        """Resolve each ``"auto"`` from the amount of distinct data seen so far."""
-        state = self._state
-        n_pieces = int(count_pieces(rows.corpus, self.bptt_steps).sum())
-        scarcity = 30_000 / max(self._count_distinct(rows) * rows.corpus.lengths.mean(), 1)
-        width = 128 if scarcity > 6 else 192 if scarcity > 0.3 else 256
-        _, n_hidden = state.setdefault(
-            "shape", (len(self._alphabet) + 1, int(auto(self.n_hidden, width)))
-        )
-        decay = min(0.13 * scarcity ** (0.7 if scarcity > 1 else 0.25), 1.0)
-        return Settings(
-            n_hidden,
-            auto(self.batch_size, usual_batch_size(n_pieces, len(rows.corpus.codes), device)),
-            self.bptt_steps,
-            auto(self.dropout, min(0.1 * scarcity**0.5, 0.45)),
-            auto(self.alpha, decay if self.solver == "adam" else 0.0),
-            self._step_range() if self.gradient == "cd" else None,
-        )
-
-    def _schedule(self, objective: Objective) -> Schedule:
-        narrowing = min(256 / self._state["shape"][1], 1)
-        rate = auto(self.learning_rate, 0.015 * narrowing if self.solver == "adam" else 0.3)
-        patience = auto(self.n_iter_no_change, 3)
-        return Schedule(self.solver, rate, self.max_iter, patience, self.tol, self.averaging)
-
     def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        weights = self._initial_recurrence(*self._state["shape"], rng)
+        n_symbols, n_hidden = self._state["shape"]
+        weights = self._initial_recurrence(n_symbols, n_hidden, rng)
         drive = weights["drive"] = weights["drive"].clip(-MAX_WEIGHT, MAX_WEIGHT)
         # The visible biases cancel the random weights, so training starts from symbol frequencies.
         counts = np.bincount(rows.corpus.codes, rows.corpus.per_symbol(rows.weights), len(drive))

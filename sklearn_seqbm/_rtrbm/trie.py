@@ -65,7 +65,7 @@ def truncated(corpus: Corpus, n_steps: int) -> Pieces:
 
 @kernel
 def sort_keys(codes: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """Pack each piece's first codes into an integer, so that sorting puts like prefixes together."""
+    """Pack each piece's first codes into an integer, so that like prefixes sort together."""
     bits, highest = 1, 0
     for code in codes:
         highest = max(highest, code + 1)

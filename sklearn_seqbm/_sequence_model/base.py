@@ -251,7 +251,8 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         sieve = Sieve(self._encode_excluded(exclude), unique)
         rng = generator(self.random_state if random_state is None else random_state)
         with serial_blas:
-            batches = list(search(self._predictor(), head, n_samples, request, sieve, rng))
+            predictor, longest = self._predictor(), self._state["longest"]
+            batches = list(search(predictor, head, n_samples, request, sieve, longest, rng))
         found = Corpus.concatenate([head.slice(0, 0), *batches])
         if len(found) < n_samples:
             warn(

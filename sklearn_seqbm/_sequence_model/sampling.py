@@ -69,9 +69,17 @@ def _next_weights(log_proba: np.ndarray, length: int, request: Request) -> np.nd
 
 
 def draw(
-    predictor: Predictor, start: Any, n_draws: int, request: Request, rng: np.random.Generator
+    predictor: Predictor,
+    start: Any,
+    n_draws: int,
+    request: Request,
+    rng: np.random.Generator,
+    most_work: float = np.inf,
 ) -> tuple[Corpus, int]:
-    """Continue one state ``n_draws`` times. Give the draws that were valid, and the work done."""
+    """Continue one state ``n_draws`` times. Give the draws that were valid, and the work done.
+
+    Past ``most_work`` it gives none, since those that have ended by then are the short ones.
+    """
     states, state_of = start, np.zeros(n_draws, dtype=np.int64)
     live = np.arange(n_draws)
     lengths = np.full(n_draws, -1)
@@ -81,6 +89,9 @@ def draw(
         end = weights.shape[1] - 2
         symbols = draw_from_rows(weights, state_of, rng.random(len(live)))
         work += len(live) + weights.size // 100 + _WORK_PER_STEP
+        if work > most_work:
+            lengths[:] = -1
+            break
         if length >= request.min_length:
             lengths[live[symbols == end]] = length
         going = (symbols >= 0) & (symbols < end)
@@ -129,18 +140,22 @@ def search(
     n_wanted: int,
     request: Request,
     sieve: Sieve,
+    longest: int,
     rng: np.random.Generator,
 ) -> Iterator[Corpus]:
-    """Yield batches of valid sequences until there are enough, or the allowed work is done."""
+    """Yield batches of valid sequences until there are enough, or the allowed work is done.
+
+    ``longest`` is the length of the longest training sequence.
+    """
     start = predictor.states_after(prefix)
     most = min(_MAX_DRAWS, _MAX_CELLS // predictor.next_log_proba(start).size)
-    allowed, n_drawn, n_found, work_done = FREE_WORK, 0, 0, 0
+    allowed, n_drawn, n_found, work_done = max(FREE_WORK, 100 * longest), 0, 0, 0
     while n_found < n_wanted and work_done < allowed:
         needed = 1.1 * (n_wanted - n_found) * (n_drawn + 1) / (n_found + 1)
         # The first batch is small: it tells what a draw costs, which bounds the next.
         affordable = (allowed - work_done) * n_drawn / work_done if n_drawn else 32
         n_draws = int(min(max(needed, 4), affordable + 1, most))
-        batch, work = draw(predictor, start, n_draws, request, rng)
+        batch, work = draw(predictor, start, n_draws, request, rng, 2 * allowed)
         batch = sieve(_prepend(prefix.codes, batch)).slice(0, n_wanted - n_found)
         n_drawn, n_found, work_done = n_drawn + n_draws, n_found + len(batch), work_done + work
         allowed += WORK_PER_KEPT_SYMBOL * (len(batch.codes) + len(batch))

@@ -69,4 +69,4 @@ class Objective(ABC):
     def accumulate(
         self, weights: Weights, shard: Any, scratch: Scratch, loss: Array, gradient: Weights | None
     ) -> None:
-        """Add a shard's weighted loss to ``loss[0]``, and its gradient to the zeroed ``gradient``."""
+        """Add a shard's weighted loss to ``loss[0]``, and fill the zeroed ``gradient``."""

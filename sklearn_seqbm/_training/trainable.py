@@ -64,10 +64,6 @@ class Trainable(Estimator, ABC):
     }
 
     @abstractmethod
-    def _schedule(self, objective: Objective) -> Schedule:
-        """Give the training settings."""
-
-    @abstractmethod
     def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
         """Draw the weights to start from."""
 
@@ -80,7 +76,7 @@ class Trainable(Estimator, ABC):
         """Store host weights as fitted attributes, without their padding."""
 
     def _calibrate(self, weights: Weights, fitting: Rows, held: Rows) -> None:
-        """Use the validation rows once more, with device weights that never saw them."""
+        """Use the validation rows once more, with padded host weights that never saw them."""
 
     def _device(self) -> Device:
         return open_device(self.device, self.n_jobs)
@@ -107,10 +103,15 @@ class Trainable(Estimator, ABC):
         return self.__sklearn_is_fitted__() and (streaming or bool(self.warm_start))
 
     def _train(
-        self, objective: Objective, rows: Rows, monitor: Monitor | None, streaming: bool
+        self,
+        objective: Objective,
+        schedule: Schedule,
+        rows: Rows,
+        monitor: Monitor | None,
+        streaming: bool,
     ) -> None:
         """Make one pass if ``streaming``, and otherwise a whole fit."""
-        state, device, schedule = self._state, objective.device, self._schedule(objective)
+        state, device = self._state, objective.device
         is_new = "seed" not in state
         if is_new:
             state["seed"] = int(generator(self.random_state).integers(2**63))
@@ -152,10 +153,10 @@ class Trainable(Estimator, ABC):
             if streaming or not record.losses:
                 raise
             reporter.publish(record, record.best)
-            raise Interrupted("The model keeps the best weights found so far.") from None
+            raise Interrupted(self) from None
         reporter.publish(record, record.best)
         if held:
-            self._calibrate(objective.layout.views(record.unexposed), fitting, held)
+            self._calibrate(objective.layout.views(device.get(record.unexposed)), fitting, held)
         if not record.converged:
             warn(
                 f"The validation loss was still falling at max_iter={schedule.max_iter}. "
