@@ -1,10 +1,12 @@
 """The GPU path. The oracle tests in the other folders also run on it, through ``device``."""
 
 import ctypes
+import importlib
 import pickle
 import re
 import sys
 from importlib.metadata import PackageNotFoundError, files
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -162,3 +164,12 @@ def test_a_parallel_search(gpu, words, make):
     with joblib.parallel_config(backend):
         fit(search, words[::100])
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
+
+
+def test_the_gpu_benchmark_runs(host_cupy, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples" / "benchmarks")
+    benchmark = importlib.import_module("gpu")
+    monkeypatch.setattr(benchmark, "N_HELD", 50)
+    benchmark.main(["--rows", "250", "--hidden", "8", "--batch", "8"])
+    printed = capsys.readouterr().out
+    assert printed.count("| GPU |") == printed.count("| CPU |") == printed.count(" wins ") == 2

@@ -62,19 +62,18 @@ def assert_gradients_match(actual, expected, atol):
 
 
 def assert_drawn_from(samples, outcomes, weights):
-    """Test frequencies by chi-square, with the rare outcomes pooled."""
+    """Test frequencies by chi-square, with the rare outcomes added to the least common other."""
     counts = Counter(samples)
     assert set(counts) <= set(outcomes)
     observed = np.array([counts[outcome] for outcome in outcomes])
     expected = np.asarray(weights, float) / np.sum(weights, dtype=float) * len(samples)
-    common = (
-        expected >= max(10, np.partition(expected, 1)[1] + 1e-9)
-        if len(expected) > 2
-        else expected > 0
+    assert not observed[expected == 0].any()
+    is_rare = expected < 10
+    assert (~is_rare).sum() >= 2
+    cells = np.where(
+        is_rare, np.where(is_rare, np.inf, expected).argmin(), np.arange(len(outcomes))
     )
-    assert common.sum() >= 2
-    pooled = [
-        np.append(x[common], x[~common].sum()) if (~common).any() else x
-        for x in (observed, expected)
-    ]
-    assert chisquare(*pooled).pvalue > 1e-4
+    assert (
+        chisquare(*(np.bincount(cells, x)[np.unique(cells)] for x in (observed, expected))).pvalue
+        > 1e-4
+    )

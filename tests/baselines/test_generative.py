@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from sklearn_seqbm import GenerativeClassifier, NGramSequenceModel
+
+
+def test_it_applies_bayes_rule_on_a_shared_alphabet():
+    X, y, test = ["ab", "aab", "abb", "cb"], ["p", "p", "p", "q"], ["ab", "cc", ""]
+    parts = [NGramSequenceModel(2, alphabet="abc").fit(rows) for rows in (X[:3], X[3:])]
+    joint = np.column_stack([part.score_samples(test) for part in parts]) + np.log([0.75, 0.25])
+    model = GenerativeClassifier(NGramSequenceModel(2), n_jobs=2).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(test), softmax(joint, axis=1))
+    np.testing.assert_allclose(model.decision_function(test), joint[:, 1] - joint[:, 0])
+
+
+def test_samples_follow_their_class_and_the_prior():
+    model = GenerativeClassifier(NGramSequenceModel(2, smoothing=None), random_state=0)
+    model.fit(["a b", "a b", "a b", "ba"], [0, 0, 0, 1])
+    X, y = model.sample(2000, max_length=3)
+    assert set(zip(X, y.tolist(), strict=True)) == {("a b", 0), ("ba", 1)}
+    assert y.mean() == pytest.approx(0.25, abs=0.03)
+    np.testing.assert_allclose(model.predict_proba(["bb"]), [[0.75, 0.25]], atol=1e-6)
+    with pytest.raises(ValueError, match="one of the classes"):
+        model.sample(y=2)

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from sklearn_seqbm.datasets import load_monosyllables, load_place_names, make_cross_product_strings
+
+
+@pytest.mark.parametrize(
+    ("load", "sizes"),
+    [
+        (load_monosyllables, (5750, 1437)),
+        (load_place_names, (9600, 2400)),
+        (lambda subset: make_cross_product_strings(50, subset=subset, random_state=0), (100, 100)),
+    ],
+)
+def test_subsets(load, sizes):
+    train, test, both = (load(subset=subset).data for subset in ("train", "test", "all"))
+    assert (len(train), len(test)) == sizes and both == train + test and train != test
+    with pytest.raises(ValueError, match="subset must be"):
+        load(subset="dev")
+
+
+@pytest.mark.parametrize("n_states", [3, 4])
+def test_the_cross_product_follows_its_generators(n_states):
+    task = make_cross_product_strings(10_000, n_states=n_states, length=3, random_state=0)
+    steps = np.diff(task.states, axis=2) % n_states
+    assert set(steps[task.target == 0].ravel()) == {0, 1} and set(
+        steps[task.target == 1].ravel()
+    ) == {0, n_states - 1}
+    assert (steps == 0).mean() == pytest.approx(1 / 3, abs=0.01)
+    symbols = np.array([[int(symbol, 36) - 1 for symbol in text] for text in task.data])
+    assert (symbols // n_states == task.states[:, 0]).mean() == pytest.approx(0.94, abs=0.01)
+    # The true posterior is calibrated: its confidence is its accuracy.
+    accuracy = (task.bayes_prediction == task.target).mean()
+    assert task.bayes_proba.max(axis=1).mean() == pytest.approx(accuracy, abs=0.006)
