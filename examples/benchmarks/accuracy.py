@@ -1,0 +1,258 @@
+"""Our defaults against tuned peers, on the same splits.
+
+    python examples/benchmarks/accuracy.py --data DIR
+
+Peers are tuned on 15% of the training rows. All but the LSTM are then fitted again on every row.
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from _data import Split, chorales, hold_out, labelled, sequences
+from _linear import one_hot, tfidf
+from scipy.special import log_softmax
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
+
+from sklearn_seqbm import (
+    BernoulliRTRBM,
+    HMMSequenceModel,
+    MeanFieldStringClassifier,
+    NGramSequenceModel,
+    RTRBMSequenceModel,
+)
+from sklearn_seqbm.datasets import make_cross_product_strings
+
+Measures = dict[str, float]
+Row = tuple[str, bool, Callable[[int], Measures]]
+"""A model's name, whether it is ours, and the function from a seed to its test measures."""
+
+
+def judge_scores(split: Split, scores: np.ndarray, name: str) -> Measures:
+    if name.startswith("pautomac"):
+        truth = split.reference / split.reference.sum()
+        return {"% above truth": 100 * np.expm1(truth @ (np.log(truth) - log_softmax(scores)))}
+    if name == "daland2011":
+        return {"r": np.corrcoef(scores, split.reference)[0, 1]}
+    return {"nats": -scores.sum() / sum(len(row) + 1 for row in split.tokens(split.test))}
+
+
+def sequence_rows(folder: Path, name: str) -> Iterator[Row]:
+    split = sequences(folder, name)
+    fitting, held = hold_out(split.train)
+    reading = {"separator": split.separator, "handle_unknown": "ignore"}
+
+    def best_of(models: list[Any], seed: int) -> Measures:
+        best = models[0]
+        if len(models) > 1:
+            best = max(
+                models, key=lambda m: m.set_params(random_state=seed).fit(fitting).score(held)
+            )
+        model = clone(best).set_params(random_state=seed).fit(split.train)
+        return judge_scores(split, model.score_samples(split.test), name)
+
+    def lstm(seed: int) -> Measures:
+        from _lstm import LSTM
+
+        rows, held_rows, is_large = split.tokens(fitting), split.tokens(held), len(fitting) > 10_000
+        models = [
+            LSTM(rows, dropout=p, seed=seed) for p in ((0.15, 0.3) if is_large else (0.2, 0.4))
+        ]
+        size = 256 if is_large else 64
+        best = min(models, key=lambda m: min(loss for _, loss in m.descend(rows, held_rows, size)))
+        return judge_scores(split, best.score_samples(split.tokens(split.test)), name)
+
+    yield "RTRBMSequenceModel()", True, partial(best_of, [RTRBMSequenceModel(**reading)])
+    yield (
+        "Kneser-Ney",
+        False,
+        partial(best_of, [NGramSequenceModel(n, **reading) for n in range(2, 10)]),
+    )
+    hmms = [HMMSequenceModel(n, max_iter=60, **reading) for n in (10, 40)]
+    yield "hmmlearn", False, partial(best_of, hmms)
+    if not name.startswith("pautomac"):
+        yield "LSTM", False, lstm
+
+
+def classifier_rows(folder: Path, name: str) -> Iterator[Row]:
+    split = labelled(folder, name)
+    fitting, held, fitting_y, held_y = hold_out(split.train, split.labels, stratify=split.labels)
+
+    def judge(model: Any) -> Measures:
+        measures = {
+            "accuracy": model.fit(split.train, split.labels).score(split.test, split.reference)
+        }
+        if hasattr(model, "predict_proba"):
+            proba = model.predict_proba(split.test)
+            measures["log loss"] = log_loss(split.reference, proba, labels=model.classes_)
+        return measures
+
+    def ours(seed: int, **parameters: Any) -> Measures:
+        reading = {"separator": split.separator, "handle_unknown": "ignore"}
+        return judge(MeanFieldStringClassifier(random_state=seed, **reading, **parameters))
+
+    def validate(model: Any) -> float:
+        model.fit(fitting, fitting_y)
+        if hasattr(model, "predict_proba"):
+            return -log_loss(held_y, model.predict_proba(held), labels=model.classes_)
+        return model.score(held, held_y)
+
+    def best_of(models: list[Any], seed: int) -> Measures:
+        return judge(clone(max(models, key=validate)))
+
+    def on_tfidf(models: list[Any]) -> list[Any]:
+        return [make_pipeline(tfidf(n, split.separator), clone(m)) for n in (3, 5) for m in models]
+
+    logistic = partial(LogisticRegression, solver="newton-cg")
+    yield "MeanFieldStringClassifier()", True, ours
+    yield "... n_hidden=0", True, partial(ours, n_hidden=0)
+    yield "... ngram_order=0", True, partial(ours, ngram_order=0)
+    svms = [LinearSVC(C=C, random_state=0) for C in (0.2, 0.5, 1, 3)]
+    yield "TF-IDF, LinearSVC", False, partial(best_of, on_tfidf(svms))
+    yield (
+        "TF-IDF, logistic",
+        False,
+        partial(best_of, on_tfidf([logistic(C=C) for C in (10, 30, 100)])),
+    )
+    if split.separator is None and len(set(map(len, split.train + split.test))) == 1:
+        yield (
+            "one-hot, logistic",
+            False,
+            partial(best_of, [one_hot(logistic(C=C)) for C in (0.1, 0.3, 1, 10)]),
+        )
+
+
+def sample_rows(folder: Path, name: str) -> Iterator[Row]:
+    split = labelled(folder, "place_names")
+
+    def ours(seed: int) -> Measures:
+        model = MeanFieldStringClassifier(random_state=seed).fit(split.train, split.labels)
+        samples, asked = model.sample(4000)
+        judge = make_pipeline(tfidf(5), LinearSVC(random_state=0)).fit(split.train, split.labels)
+        ratios = []
+        for label in model.classes_:
+            trigram = NGramSequenceModel(3, handle_unknown="ignore")
+            trigram.fit(np.array(split.train)[split.labels == label])
+            made, real = (
+                np.array(samples)[asked == label],
+                np.array(split.test)[split.reference == label],
+            )
+            ratios.append(np.log(trigram.perplexity(made)) / np.log(trigram.perplexity(real)))
+        return {
+            "class agreed": judge.score(samples, asked),
+            "new": 1 - np.isin(samples, split.train).mean(),
+            "worst cost ratio": max(ratios),
+        }
+
+    yield "MeanFieldStringClassifier()", True, ours
+
+
+def cross_product_rows(folder: Path, name: str) -> Iterator[Row]:
+    def errors(_: int, **parameters: Any) -> Measures:
+        ours = bayes = 0
+        for seed in range(5):
+            train, test = (
+                make_cross_product_strings(subset=s, random_state=seed) for s in ("train", "test")
+            )
+            model = MeanFieldStringClassifier(random_state=seed, **parameters).fit(
+                train.data, train.target
+            )
+            ours += (model.predict(test.data) != test.target).sum()
+            bayes += (test.bayes_prediction != test.target).sum()
+        return {"errors in 5 draws": ours, "Bayes": bayes, "ratio": ours / bayes}
+
+    yield "MeanFieldStringClassifier()", False, errors
+    yield '... inference="exact"', False, partial(errors, inference="exact")
+
+
+def chorale_rows(folder: Path, name: str) -> Iterator[Row]:
+    train, test = chorales(folder, "train"), chorales(folder, "test")
+    frames, test_frames = np.concatenate(train), np.concatenate(test)
+
+    def per_frame(model: BernoulliRTRBM, X: Any) -> Measures:
+        steps = (model.ais_steps, 4 * model.ais_steps)
+        return {
+            f"nats at {n} steps": model.set_params(ais_steps=n).score_samples(X).sum()
+            / len(test_frames)
+            for n in steps
+        }
+
+    def ours(seed: int) -> Measures:
+        start = time.perf_counter()
+        model = BernoulliRTRBM(random_state=seed).fit(train)
+        return {"fit seconds": time.perf_counter() - start} | per_frame(model, test)
+
+    def static(seed: int) -> Measures:
+        """Sequences of one frame leave the recurrence unused."""
+        model = BernoulliRTRBM(batch_size=256, random_state=seed).fit(frames[:, None])
+        return per_frame(model, test_frames[:, None])
+
+    def independent(seed: int) -> Measures:
+        p = (frames.sum(axis=0) + 0.5) / (len(frames) + 1)
+        return {"nats": (test_frames @ np.log(p) + (1 - test_frames) @ np.log1p(-p)).mean()}
+
+    yield "BernoulliRTRBM()", True, ours
+    yield "static RBM", False, static
+    yield "independent notes", False, independent
+
+
+SETS = {
+    **dict.fromkeys(
+        ["monosyllables", "monosyllables:300", "first_names", "daland2011"], sequence_rows
+    ),
+    **dict.fromkeys([f"pautomac/{n}" for n in (5, 7, 12, 24)], sequence_rows),
+    **dict.fromkeys(
+        ["place_names", "surnames", "pen_digits", "spoken_digits", "splice"], classifier_rows
+    ),
+    **dict.fromkeys(["place_names:30", "surnames:30", "pen_digits:30"], classifier_rows),
+    "samples": sample_rows,
+    "cross_product": cross_product_rows,
+    "jsb_chorales": chorale_rows,
+}
+
+
+def summary(runs: list[Measures]) -> str:
+    columns = {key: [run[key] for run in runs] for key in runs[0]}
+    return "; ".join(
+        f"{key} {np.mean(values):.4g}"
+        + (f" ± {np.std(values, ddof=1):.2g}" if len(runs) > 1 else "")
+        for key, values in columns.items()
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS), metavar="SET")
+    parser.add_argument("--seeds", type=int, default=3, help="runs of each of our models; 0 skips")
+    parser.add_argument(
+        "--peer-seeds", type=int, default=1, help="runs of every other row; 0 skips"
+    )
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    print("| set | model | test measures (mean ± standard deviation) |\n|---|---|---|")
+    for name in options.sets:
+        for model, is_ours, run in SETS[name](options.data, name):
+            with threadpool_limits(1):
+                runs = [
+                    run(seed) for seed in range(options.seeds if is_ours else options.peer_seeds)
+                ]
+            if runs:
+                print(f"| {name} | {model} | {summary(runs)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
