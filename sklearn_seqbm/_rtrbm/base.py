@@ -12,7 +12,8 @@ from .._training.layout import Weights
 from .._training.trainable import Trainable
 
 MAX_HIDDEN = 8192
-_INITIAL_BIAS = -3.0  # Mostly-off units learn faster, and generalise better.
+# Mostly-off units generalise better, but their gradients are too small for plain descent.
+_INITIAL_BIASES = {"adam": -3.0, "sgd": -1.0}
 
 _STEPS = integer(1)
 _STEP_RANGE = Rule(
@@ -62,8 +63,8 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trai
         return {
             "drive": self.init_scale * rng.standard_normal((n_visible, n_hidden), np.float32),
             "recurrent": spread * rng.standard_normal((n_hidden, n_hidden), np.float32),
-            "hidden": np.full(n_hidden, _INITIAL_BIAS),
-            "initial": np.full((1, n_hidden), _INITIAL_BIAS),
+            "hidden": np.full(n_hidden, _INITIAL_BIASES[self.solver]),
+            "initial": np.full((1, n_hidden), _INITIAL_BIASES[self.solver]),
         }
 
     def _weights(self) -> Weights:

@@ -21,6 +21,7 @@ from .recurrence import Window
 
 VALIDATION_STEPS = 100
 _SETTLING_SWEEPS = 20
+_ONE_SCOUT_IN = 8
 _ODD = 0x2545F491
 
 
@@ -82,7 +83,9 @@ class FrameObjective(RecurrentObjective):
             ).sum()
             return
 
-        dreams, shares = frames, trie.weights[:, None]
+        # Chains from the data alone never find a false mode far from it, such as the blank frame.
+        is_scout, shares = (keys % _ONE_SCOUT_IN == 0)[:, None], trie.weights[:, None]
+        dreams = frames + is_scout * (machines.draw_from_base() - frames)
         for _ in range(n_gibbs_steps):
             dreams = machines.sweep(dreams)
         awake, asleep = (machines.respond(machines.hidden, x, draw=False) for x in (frames, dreams))

@@ -26,10 +26,6 @@ class Layer:
         return Layer(self.biases[rows], self.live, self.size, self.incoming)
 
 
-def _gains(n_steps: int) -> np.ndarray:
-    return np.linspace(0, 1, n_steps + 1)
-
-
 class Machines:
     """Sampling and partition functions. A machine's draws depend only on its 32-bit key."""
 
@@ -157,12 +153,17 @@ class Machines:
         base = Layer(self.base[None], self.visible.live, self.visible.size, None)
         return self._softplus_sums(base) + self._softplus_sums(self.hidden)
 
-    def anneal(self, n_steps: int) -> tuple[Array, Array]:
-        """Draw from the base and anneal. Give the frames, and an estimate of each log Z."""
+    def draw_from_base(self) -> Array:
         zeros = self.device.zeros(*self.visible.biases.shape)
         frames = zeros + self.base
         self._kernels.logistic(frames, zeros, self.visible.live, self.keys, self._seed())
-        frames, log_weights = self._pass_through(_gains(n_steps), frames)
+        return frames
+
+    def anneal(self, n_steps: int) -> tuple[Array, Array]:
+        """Draw from the base and anneal. Give the frames, and an estimate of each log Z."""
+        frames, log_weights = self._pass_through(
+            np.linspace(0, 1, n_steps + 1), self.draw_from_base()
+        )
         return frames, log_weights + self._base_log_partition()
 
     def cautious_log_likelihood(self, frames: Array, n_steps: int) -> Array:
@@ -171,7 +172,7 @@ class Machines:
         On average this is below the log-probability that ``anneal`` draws the frame. Forward
         estimates flatter a machine that mixes badly, so only this one is safe to stop training by.
         """
-        _, log_weights = self._pass_through(_gains(n_steps)[::-1], frames)
+        _, log_weights = self._pass_through(np.linspace(1, 0, n_steps + 1), frames)
         return self.log_weight(frames) + log_weights - self._base_log_partition()
 
     def _estimate(

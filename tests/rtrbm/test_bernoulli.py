@@ -178,3 +178,10 @@ def test_bad_frames_are_refused_and_lose_nothing(X, message):
         model.fit([])
     assert model.score_samples([FORWARD]) == before
     assert model.score_samples([]).shape == (0,) and model.predict([]).shape == (0, 4)
+
+
+def test_the_blank_frame_is_not_a_false_mode():
+    blocks = np.kron(np.eye(6), np.ones(12))
+    X = [blocks[np.arange(start, start + 12) % 6] for start in range(6)]
+    model = BernoulliRTRBM(32, cd_steps=3, max_iter=40, random_state=0).fit(X)
+    np.testing.assert_array_equal(model.predict([x[:3] for x in X]), [x[3] for x in X])
