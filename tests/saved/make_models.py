@@ -1,0 +1,50 @@
+"""Write the saved models of the current format version. Run it once for each version.
+
+python tests/saved/make_models.py
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+
+import sklearn_seqbm as seqbm
+from sklearn_seqbm._estimator import FORMAT_VERSION
+
+WORDS = ["cat", "act", "tact", "at", "a", "taco", "coat", "cot", "tot", "cacao"]
+LABELS = ["x", "y"] * 5
+FRAMES = [np.tile(np.eye(3), (2, 1)), np.eye(3)[::-1]]
+QUICK = {"max_iter": 3, "random_state": 0}
+
+
+def cases():
+    """Yield a name, a fitted estimator, and its training data."""
+    many = [a + b for a in WORDS for b in WORDS] + [a + b + "t" for a in WORDS for b in WORDS]
+    streamed = seqbm.MeanFieldStringClassifier(
+        2, window=2, ngram_order=2, validation_fraction=0.3, **QUICK
+    )
+    for name, model, method, data in [
+        ("rtrbm", seqbm.RTRBMSequenceModel(5, **QUICK), "fit", (WORDS,)),
+        ("rtrbm_streamed", seqbm.RTRBMSequenceModel(5, **QUICK), "partial_fit", ([[1, "1"], [2]],)),
+        ("mean_field", seqbm.MeanFieldStringClassifier(4, **QUICK), "fit", (WORDS, LABELS)),
+        ("mean_field_streamed", streamed, "partial_fit", (many, LABELS * 20)),
+        ("ngram", seqbm.NGramSequenceModel(3), "fit", (WORDS,)),
+        ("hmm", seqbm.HMMSequenceModel(2, **QUICK), "fit", (WORDS,)),
+        (
+            "generative",
+            seqbm.GenerativeClassifier(seqbm.NGramSequenceModel(2)),
+            "fit",
+            (WORDS, LABELS),
+        ),
+        ("bernoulli", seqbm.BernoulliRTRBM(4, **QUICK), "fit", (FRAMES,)),
+    ]:
+        yield name, getattr(model, method)(*data), data
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
+    folder.mkdir()
+    for name, model, data in cases():
+        methods = [m for m in ("predict_proba", "score_samples", "transform") if hasattr(model, m)]
+        expected = {method: getattr(model, method)(data[0]) for method in methods}
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps((model, data, expected), protocol=4))

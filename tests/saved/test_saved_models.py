@@ -1,0 +1,111 @@
+"""Saved models keep opening. The files in ``format_N`` are never written again."""
+
+import io
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from support.models import EVERY_MODEL, WORDS, fit, mean_field, ngram, outputs, rtrbm
+
+import sklearn_seqbm
+from sklearn_seqbm import END, UNKNOWN
+from sklearn_seqbm._estimator import FORMAT_VERSION
+
+HERE = Path(__file__).parent
+SAVED = sorted(HERE.glob("format_*/*.pickle"))
+
+REOPEN = """
+import pickle, sys, joblib, skops.io
+for stem in sys.argv[1:]:
+    data = pickle.load(open(stem + ".data", "rb"))
+    models = [
+        pickle.load(open(stem + ".pickle", "rb")),
+        joblib.load(stem + ".joblib", mmap_mode="r"),
+        skops.io.load(stem + ".skops", trusted=skops.io.get_untrusted_types(file=stem + ".skops")),
+    ]
+    results = [model.predict_proba(data[0]) for model in models]
+    if hasattr(models[0], "partial_fit"):
+        results += [model.partial_fit(*data).predict_proba(data[0]) for model in models]
+    pickle.dump(results, open(stem + ".results", "wb"))
+"""
+
+
+class PublicOnly(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert module.split(".")[0] == "numpy" or (
+            module == "sklearn_seqbm" and name in sklearn_seqbm.__all__
+        )
+        return super().find_class(module, name)
+
+
+def test_every_format_version_has_every_estimator():
+    estimators = set(sklearn_seqbm.__all__) - {"END", "UNKNOWN"}
+    for version in range(1, FORMAT_VERSION + 1):
+        paths = HERE.glob(f"format_{version}/*.pickle")
+        assert {type(pickle.loads(path.read_bytes())[0]).__name__ for path in paths} == estimators
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_an_old_model_opens_whole(path):
+    model, data, expected = PublicOnly(io.BytesIO(path.read_bytes())).load()
+    assert model.get_params(deep=False).keys() <= vars(model).keys()
+    for method, values in expected.items():
+        np.testing.assert_allclose(getattr(model, method)(data[0]), values, rtol=1e-4, atol=1e-6)
+    options = {"n_steps": 2} if isinstance(model, sklearn_seqbm.BernoulliRTRBM) else {}
+    assert len(model.sample(2, **options)) == 2
+    if hasattr(model, "partial_fit"):
+        assert not np.array_equal(
+            model.partial_fit(*data).predict_proba(data[0]), expected["predict_proba"]
+        )
+
+
+@pytest.mark.parametrize("make", EVERY_MODEL)
+def test_a_new_pickle_names_only_public_classes(make):
+    model = fit(make(), np.array(WORDS))
+    opened, symbols = PublicOnly(io.BytesIO(pickle.dumps((model, model.symbols_)))).load()
+    assert symbols[-2] is END and symbols[-1] is UNKNOWN
+    np.testing.assert_array_equal(outputs(opened, WORDS), outputs(model, WORDS))
+
+
+def test_round_trips_in_another_process(tmp_path):
+    cases = {str(tmp_path / path.stem): pickle.loads(path.read_bytes())[:2] for path in SAVED}
+    for stem, (model, data) in cases.items():
+        Path(f"{stem}.data").write_bytes(pickle.dumps(data))
+        Path(f"{stem}.pickle").write_bytes(pickle.dumps(model))
+        joblib.dump(model, f"{stem}.joblib")
+        skops.io.dump(model, f"{stem}.skops")
+    subprocess.run([sys.executable, "-c", REOPEN, *cases], check=True)
+    for stem, (model, data) in cases.items():
+        expected = [model.predict_proba(data[0])] * 3
+        if hasattr(model, "partial_fit"):
+            expected += [model.partial_fit(*data).predict_proba(data[0])] * 3
+        np.testing.assert_array_equal(
+            pickle.loads(Path(f"{stem}.results").read_bytes()), expected, stem
+        )
+
+
+def test_a_newer_format_is_refused():
+    state = ngram().fit(WORDS).__getstate__() | {"_format_version": FORMAT_VERSION + 1}
+    with pytest.raises(ValueError, match="Upgrade sklearn-seqbm"):
+        ngram().__setstate__(state)
+
+
+@pytest.mark.parametrize("make", [rtrbm, mean_field])
+def test_a_seed_gives_the_same_model_in_another_process(make):
+    X = [[word, *word] for word in WORDS]
+    script = (
+        "import pickle, sys; m, *data = pickle.load(sys.stdin.buffer);"
+        "pickle.dump(m.fit(*data), sys.stdout.buffer)"
+    )
+    sent = pickle.dumps((make(), X, [0, 1] * 5))
+    there = subprocess.run(
+        [sys.executable, "-c", script], input=sent, capture_output=True, check=True
+    )
+    np.testing.assert_array_equal(
+        outputs(pickle.loads(there.stdout), X), outputs(fit(make(), X), X)
+    )
