@@ -163,8 +163,9 @@ def test_transformers_name_their_columns(data, make):
     frame = pd.DataFrame({"name": X, "length": list(map(len, X))}, index=np.arange(240)[::-1])
     model = make().set_output(transform="pandas")
     assert model.fit_transform(X).columns[0] == f"{type(model).__name__.lower()}0"
-    assert model.transform(frame["name"]).index.equals(frame.index)
-    for column in ("name", ["name"]):
+    # scikit-learn 1.6 keeps the index of a frame, but not of a Series.
+    for column in [["name"]] if sklearn.__version__.startswith("1.6.") else ["name", ["name"]]:
+        assert model.transform(frame[column]).index.equals(frame.index)
         columns = ColumnTransformer([("text", make(), column)], remainder="passthrough")
         features = columns.set_output(transform="pandas").fit_transform(frame)
         np.testing.assert_array_equal(features.iloc[:, :-1], model.transform(X))
@@ -178,13 +179,11 @@ def test_sample_weight_is_routed(data, make):
         model = (
             make(**QUIET).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         )
-        search = GridSearchCV(Pipeline([("model", model)]), {}, cv=2).fit(
-            *data, sample_weight=weights
-        )
-    direct = make(**QUIET).fit(*data, sample_weight=weights)
-    np.testing.assert_array_equal(
-        outputs(search.best_estimator_[0], data[0]), outputs(direct, data[0])
-    )
+        search = GridSearchCV(model, {}, cv=2).fit(*data, sample_weight=weights)
+        pipeline = Pipeline([("model", model)]).fit(*data, sample_weight=weights)
+    expected = outputs(make(**QUIET).fit(*data, sample_weight=weights), data[0])
+    for routed in (search.best_estimator_, pipeline[0]):
+        np.testing.assert_array_equal(outputs(routed, data[0]), expected)
 
 
 def test_a_symbol_of_one_fold_warns_once_a_call():

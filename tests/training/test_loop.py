@@ -1,6 +1,6 @@
 """What the one training loop gives each estimator."""
 
-import signal
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -134,7 +134,7 @@ def test_moderate_weights_do_not_leak_into_the_validation_rows():
 def test_an_interrupted_member_leaves_a_generative_classifier_whole(data, monkeypatch):
     model = GenerativeClassifier(rtrbm()).fit(*data)
     before = outputs(model, data[0])
-    monkeypatch.setattr(Descent, "report", lambda _: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(Descent, "report", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises(KeyboardInterrupt):
         fit(model, WORDS)
     np.testing.assert_array_equal(outputs(model, data[0]), before)
