@@ -15,6 +15,8 @@ myst_heading_anchors = 3
 
 autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator"}
 autodoc_typehints = "none"
+# Docstrings inherited from scikit-learn point at labels of its own manual.
+suppress_warnings = ["ref.ref"]
 numpydoc_show_class_members = False
 
 sphinx_gallery_conf = {

@@ -63,11 +63,11 @@ intercept_visible_ : ndarray of shape (n_visible,)
     "curves": """\
 n_iter_ : int
     The number of epochs so far.
-loss_curve_ : ndarray of shape (n_iter_,)
+loss_curve_ : ndarray of shape (n_epochs,)
     The training loss in each epoch, with dropout.
-validation_loss_curve_ : ndarray of shape (n_iter_,)
+validation_loss_curve_ : ndarray of shape (n_epochs,)
     The loss on the held-out rows; NaN for epochs that held none out.
-monitor_curves_ : dict of ndarray of shape (n_iter_,)
+monitor_curves_ : dict of ndarray of shape (n_epochs,)
     What the ``monitor`` given to ``fit`` returned after each epoch.""",
 }
 

@@ -201,7 +201,11 @@ def threads(folder: Path) -> Iterator[str]:
         for method in ("fit", "score"):
             jobs = [partial(getattr(model, method), X, y) for model in models]
             yield race(f"{kind.__name__} {method}, n_jobs=2", "n_jobs=1", *jobs)
-    model = RTRBMSequenceModel(max_iter=3, **QUIET)
+
+
+def nesting(folder: Path) -> Iterator[str]:
+    X, _ = random_strings(6000, 8, 26)
+    model = RTRBMSequenceModel(max_iter=3, batch_size=256, **QUIET)
     searches = [
         GridSearchCV(
             clone(model).set_params(n_jobs=n),
@@ -215,7 +219,7 @@ def threads(folder: Path) -> Iterator[str]:
     yield race(
         "parallel search, nested n_jobs=-1",
         "not nested",
-        *(partial(s.fit, X[:20_000]) for s in searches),
+        *(partial(s.fit, X) for s in searches),
     )
 
 
@@ -263,6 +267,7 @@ PARTS = {
         paper_task,
         ngram,
         threads,
+        nesting,
         start_up,
         growth,
     )
