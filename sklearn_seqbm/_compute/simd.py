@@ -10,7 +10,7 @@ padded to a multiple of ``LANES``.
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ LANES = 16
 # Callers leave out an intrinsic's first argument, which Numba's own annotation does not allow.
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -46,14 +46,15 @@ _vector = _VectorType()
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+        super().__init__(manager, numba_type, FLOATS)
 
 
 def _ints(values: int | Sequence[int]) -> ir.Constant:
     return ir.Constant(_INTS, [values] * LANES if isinstance(values, int) else list(values))
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
+def broadcast(builder: Any, scalar: Any) -> Any:
+    """Emit a vector with one number in every lane."""
     empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, _ints(0))
@@ -66,7 +67,7 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
         operands = [
             value
             if kind == _vector
-            else _broadcast(builder, context.cast(builder, value, kind, types.float32))
+            else broadcast(builder, context.cast(builder, value, kind, types.float32))
             for value, kind in zip(args, signature.args, strict=True)
         ]
         return emit(builder, *operands)
@@ -112,11 +113,11 @@ def _fold(combine: Callable[..., Any]) -> Any:
 
 
 def _on_bits(emit: Callable[..., Any]) -> Any:
-    return _unary(lambda b, x: b.bitcast(emit(b, b.bitcast(x, _INTS)), _FLOATS))
+    return _unary(lambda b, x: b.bitcast(emit(b, b.bitcast(x, _INTS)), FLOATS))
 
 
 def _call(builder: Any, name: str, a: Any) -> Any:
-    signature = ir.FunctionType(_FLOATS, [_FLOATS])
+    signature = ir.FunctionType(FLOATS, [FLOATS])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, [a])
 
@@ -124,7 +125,7 @@ def _call(builder: Any, name: str, a: Any) -> Any:
 # A NaN in the first operand of ``maximum`` or ``minimum`` comes through.
 maximum = _lanewise(_larger)
 minimum = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), y, x))
-is_less = _lanewise(lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), _FLOATS))
+is_less = _lanewise(lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), FLOATS))
 # Within two units in the last place, by the reciprocal estimate, where the CPU has one.
 quotient = _lanewise(lambda b, x, y: b.fdiv(x, y, flags=["fast"]))
 absolute = _unary(lambda b, x: _call(b, "fabs", x))
@@ -134,21 +135,26 @@ largest = _fold(_larger)
 # For a positive x: x == mantissa(x) * 2 ** exponent(x), with the mantissa in [1, 2).
 mantissa = _on_bits(lambda b, i: b.or_(b.and_(i, _ints(0x007FFFFF)), _ints(0x3F800000)))
 exponent = _unary(
-    lambda b, x: b.sitofp(b.sub(b.lshr(b.bitcast(x, _INTS), _ints(23)), _ints(127)), _FLOATS)
+    lambda b, x: b.sitofp(b.sub(b.lshr(b.bitcast(x, _INTS), _ints(23)), _ints(127)), FLOATS)
 )
 _low_bits_to_exponent = _on_bits(lambda b, i: b.shl(i, _ints(23)))
 _first = _lanewise(lambda b, x, y: x)
 
 
+def pointer_to(context: Any, builder: Any, kind: Any, array: Any, index: Sequence[Any]) -> Any:
+    """Emit the address of ``array[index]``, with no check of bounds or signs."""
+    array = context.make_array(kind)(context, builder, array)
+    return cgutils.get_item_pointer(context, builder, kind, array, index)
+
+
 def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array_type, index_type = signature.args[:2]
-    array = context.make_array(array_type)(context, builder, args[0])
     indices = [
         context.cast(builder, value, kind, types.intp)
         for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
     ]
-    item = cgutils.get_item_pointer(context, builder, array_type, array, indices)
-    return builder.bitcast(item, _FLOATS.as_pointer())
+    item = pointer_to(context, builder, array_type, args[0], indices)
+    return builder.bitcast(item, FLOATS.as_pointer())
 
 
 def _is_addressable(array: Any, index: Any) -> bool:
@@ -160,7 +166,7 @@ def load(context: Any, array: Any, index: Any) -> Any:
     """Read the vector that starts at ``array[index]``; the index is a tuple."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, args), align=4, typ=_FLOATS)
+        return builder.load(_pointer(context, builder, signature, args), align=4, typ=FLOATS)
 
     return (_vector(array, index), codegen) if _is_addressable(array, index) else None
 
@@ -181,10 +187,33 @@ def add_to(context: Any, array: Any, index: Any, value: Any) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _pointer(context, builder, signature, args)
-        old = builder.load(pointer, align=4, typ=_FLOATS)
+        old = builder.load(pointer, align=4, typ=FLOATS)
         builder.store(builder.fadd(old, args[2], flags=["contract"]), pointer, align=4)
 
     return (types.void(array, index, _vector), codegen) if _is_addressable(array, index) else None
+
+
+@intrinsic
+def transpose_tile(context: Any, matrix: Any, top: Any, left: Any, out: Any) -> Any:
+    """Copy the square of vectors at ``matrix[top, left]``, transposed, to ``out[left, top]``."""
+    half = LANES // 2
+    zips = [_ints([start + i // 2 + i % 2 * LANES for i in range(LANES)]) for start in (0, half)]
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def square(operand: int, row: Any, column: Any) -> Iterator[Any]:
+            for i in range(LANES):
+                index = (builder.add(row, row.type(i)), column)
+                item = pointer_to(context, builder, signature.args[operand], args[operand], index)
+                yield builder.bitcast(item, FLOATS.as_pointer())
+
+        rows = [builder.load(item, align=4, typ=FLOATS) for item in square(0, args[1], args[2])]
+        for _ in range(4):  # Four perfect shuffles of 16 rows swap their two indices.
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in zips]
+        for row, item in zip(rows, square(3, args[2], args[1]), strict=True):
+            builder.store(row, item, align=4)
+
+    return types.void(matrix, types.intp, types.intp, out), codegen
 
 
 @intrinsic
@@ -192,12 +221,12 @@ def uniform_lanes(context: Any, seed: Any, counter: Any) -> Any:
     """Give ``uniform(seed, counter + lane)`` in each lane."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        seeds, x = (_broadcast(builder, value) for value in args)
+        seeds, x = (broadcast(builder, value) for value in args)
         x = builder.add(builder.mul(builder.add(x, _ints(range(LANES))), _ints(0x9E3779B9)), seeds)
         for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B)):
             x = builder.mul(builder.xor(x, builder.lshr(x, _ints(shift))), _ints(factor))
-        fraction = builder.sitofp(builder.lshr(x, _ints(8)), _FLOATS)
-        return builder.fmul(fraction, ir.Constant(_FLOATS, [2.0**-24] * LANES))
+        fraction = builder.sitofp(builder.lshr(x, _ints(8)), FLOATS)
+        return builder.fmul(fraction, ir.Constant(FLOATS, [2.0**-24] * LANES))
 
     return _vector(types.uint32, types.uint32), codegen
 

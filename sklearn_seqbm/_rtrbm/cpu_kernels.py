@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .._compute.jit import kernel
+from .._compute.products import multiply
 from .._compute.simd import (
     LANES,
     add_to,
@@ -22,9 +23,12 @@ from .._compute.simd import (
     splat,
     store,
     total,
+    transpose_tile,
     uniform,
     uniform_lanes,
 )
+
+_TILE = 2 * LANES
 
 
 @kernel
@@ -50,7 +54,7 @@ def step(
             if dropout:
                 mean *= is_less(uniform_lanes(seed, i * width + j), 1 - dropout) * boost
             store(activities, (i, j), mean)
-    np.dot(activities, recurrent, biases)
+    multiply(activities, recurrent, biases)
     for i in range(len(rows)):
         for j in range(0, width, LANES):
             add_to(biases, (i, j), load(hidden, (j,)))
@@ -105,12 +109,13 @@ def backward(
     carried: np.ndarray,
     d_drive: np.ndarray,
     d_hidden: np.ndarray,
+    d_recurrent: np.ndarray,
 ) -> None:
     """Add each level's gradient to its parents' ``d_biases``. ``d_activities`` may be empty."""
     keep = 1 - dropout
     for level in range(len(levels) - 2, 0, -1):
         start, stop = levels[level], levels[level + 1]
-        np.dot(d_biases[start:stop], transposed, carried[: stop - start])
+        multiply(d_biases[start:stop], transposed, carried[: stop - start])
         for node in range(start, stop):
             parent, symbol = parents[node], inputs[node]
             for j in range(0, len(d_hidden), LANES):
@@ -122,6 +127,7 @@ def backward(
                 add_to(d_hidden, (j,), load(d_biases, (node, j)))
                 add_to(d_biases, (parent, j), below)
                 add_to(d_drive, (symbol, j), below)
+    multiply(activities.T, d_biases, d_recurrent)
 
 
 @kernel
@@ -149,11 +155,8 @@ def tabulate(drive: np.ndarray, gains: np.ndarray, tiles: np.ndarray) -> None:
 def transpose(matrix: np.ndarray, out: np.ndarray) -> None:
     """Transpose a square matrix whose side is whole vectors, a tile at a time."""
     for top in range(0, len(matrix), LANES):
-        for column in range(len(matrix)):
-            for row in range(LANES):
-                out[np.uint64(column), np.uint64(top + row)] = matrix[
-                    np.uint64(top + row), np.uint64(column)
-                ]
+        for left in range(0, len(matrix), LANES):
+            transpose_tile(matrix, top, left, out)
 
 
 @kernel
@@ -295,17 +298,38 @@ def output_gradient(
     ``delta / factor`` in the inner loop.
     """
     n_nodes, width = priors.shape
+    tile = np.empty((4, _TILE), np.float32)
     d_biases.fill(0)
-    for first in range(0, len(gains), LANES):  # A tile's gains and gradient stay in the L1 cache.
-        for node in range(n_nodes):
-            add_to(d_visible, (first,), load(deltas, (node, first)))
+    for first in range(0, len(gains), _TILE):  # A tile's gains and gradient stay in the cache.
+        n_symbols = min(_TILE, len(gains) - first)
+        for top in range(0, n_nodes, 4):
+            # Four nodes share a division. Any past the last repeat it, with deltas of zero.
+            last = n_nodes - 1
+            a, b, c, d = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+            for i in range(4):
+                for k in range(0, n_symbols, LANES):
+                    delta = load(deltas, (min(top + i, last), first + k)) * (top + i <= last)
+                    store(tile, (i, k), delta)
+                    add_to(d_visible, (first + k,), delta)
             for j in range(0, width, LANES):
-                prior, carried = load(priors, (node, j)), splat(0.0)
-                for k in range(first, min(first + LANES, len(gains))):
-                    share = quotient(deltas[node, np.uint64(k)], load(gains, (k, j)) * prior + 1.0)
-                    carried += share
-                    add_to(d_drive, (k, j), share * prior)
-                add_to(d_biases, (node, j), carried * (prior - 1.0) * is_less(0.0, prior))
+                pa, pb = load(priors, (a, j)), load(priors, (b, j))
+                pc, pd = load(priors, (c, j)), load(priors, (d, j))
+                sum_a = sum_b = sum_c = sum_d = splat(0.0)
+                for k in range(np.uint64(n_symbols)):
+                    at = (first + np.int64(k), j)
+                    gain = load(gains, at)
+                    fa, fb = gain * pa + 1.0, gain * pb + 1.0
+                    fc, fd = gain * pc + 1.0, gain * pd + 1.0
+                    inverse = quotient(1.0, (fa * fb) * (fc * fd))
+                    ab, cd = inverse * (fc * fd), inverse * (fa * fb)
+                    sa, sb = fb * tile[0, k] * ab, fa * tile[1, k] * ab
+                    sc, sd = fd * tile[2, k] * cd, fc * tile[3, k] * cd
+                    sum_a, sum_b, sum_c, sum_d = sum_a + sa, sum_b + sb, sum_c + sc, sum_d + sd
+                    store(d_drive, at, load(d_drive, at) + sa * pa + sb * pb + sc * pc + sd * pd)
+                add_to(d_biases, (a, j), sum_a * (pa - 1.0) * is_less(0.0, pa))
+                add_to(d_biases, (b, j), sum_b * (pb - 1.0) * is_less(0.0, pb))
+                add_to(d_biases, (c, j), sum_c * (pc - 1.0) * is_less(0.0, pc))
+                add_to(d_biases, (d, j), sum_d * (pd - 1.0) * is_less(0.0, pd))
     for k in range(len(gains)):
         for j in range(0, width, LANES):
             store(d_drive, (k, j), load(d_drive, (k, j)) * (load(gains, (k, j)) + 1.0))

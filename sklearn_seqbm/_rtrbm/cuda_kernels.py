@@ -81,6 +81,7 @@ def backward(
     carried: Array,
     d_drive: Array,
     d_hidden: Array,
+    d_recurrent: Array,
 ) -> None:
     width, matmul, pass_back = len(d_hidden), cupy_module().matmul, _kernels().pass_back
     sources = (carried, activities, d_activities, len(d_activities) > 0, parents, inputs)
@@ -88,6 +89,7 @@ def backward(
         matmul(d_biases[start:stop], transposed, out=carried[: stop - start])
         n_items = _slabs(stop - start, _SLAB // 4) * width
         pass_back(n_items, start, stop, width, *sources, 1 - dropout, d_biases, d_drive, d_hidden)
+    matmul(activities.T, d_biases, out=d_recurrent)
 
 
 def pool(states: Array, nodes: Array, rows: Array, shares: Array, out: Array) -> None:

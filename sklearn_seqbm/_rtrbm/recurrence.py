@@ -110,9 +110,9 @@ class Recurrence:
             scratch("carried", *activities.shape),
             d_drive,
             gradient["hidden"],
+            gradient["recurrent"],
         )
         gradient["initial"][...] = d_biases[:1]
-        self.device.xp.matmul(activities.T, d_biases, out=gradient["recurrent"])
 
     def advance(
         self, weights: Weights, drive: Array, biases: Array, rows: Array, inputs: Array

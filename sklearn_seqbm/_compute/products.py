@@ -1,0 +1,106 @@
+"""Products of small matrices, inside kernels.
+
+BLAS copies both operands into panels on every call, which is a large part of the work when one of
+them has a few dozen rows. With AVX-512, tiles that read the operands where they lie are faster, as
+long as the other operand fits the L2 cache. Everything else goes to BLAS.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+
+from .jit import kernel
+from .simd import FLOATS, LANES, broadcast, intrinsic, pointer_to
+
+_NARROWEST, _WIDEST = 6 * LANES, 20 * LANES
+_DEPTH = 320
+
+
+@intrinsic
+def _has_wide_registers(context: Any) -> Any:
+    """Whether the kernel is being compiled for AVX-512."""
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _, _, features = context.codegen().magic_tuple()
+        return context.get_constant(types.boolean, "+avx512f" in features)
+
+    return types.boolean(), codegen
+
+
+def _tile(n_rows: int, n_vectors: int) -> Any:
+    """Make an intrinsic that sums a tile of ``a @ b`` in registers, from ``first`` to ``stop``.
+
+    It adds to ``out`` unless ``first`` is 0. Rows past the last of ``a`` repeat that one.
+    """
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        top, left, first, stop = args[3:]
+
+        def at(operand: int, *index: Any) -> Any:
+            return pointer_to(context, builder, signature.args[operand], args[operand], index)
+
+        def strip(operand: int, row: Any) -> list[Any]:
+            start = builder.bitcast(at(operand, row, left), FLOATS.as_pointer())
+            return [builder.gep(start, [top.type(i)]) for i in range(n_vectors)]
+
+        shape = context.make_array(signature.args[0])(context, builder, args[0]).shape
+        last = builder.sub(builder.extract_value(shape, 0), top.type(1))
+        rows = [builder.add(top, top.type(row)) for row in range(n_rows)]
+        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
+        places = [place for row in rows for place in strip(2, row)]
+        sums = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in places]
+        with builder.if_then(cgutils.is_not_null(builder, first)):
+            for place, total in zip(places, sums, strict=True):
+                builder.store(builder.load(place, align=4), total)
+        with cgutils.for_range(builder, stop, start=first) as loop:
+            rights = [builder.load(place, align=4) for place in strip(1, loop.index)]
+            for i, row in enumerate(rows):
+                factor = broadcast(builder, builder.load(at(0, row, loop.index)))
+                for right, total in zip(rights, sums[i * n_vectors :], strict=False):
+                    term = builder.fmul(factor, right, flags=["contract"])
+                    term = builder.fadd(builder.load(total), term, flags=["contract"])
+                    builder.store(term, total)
+        for place, total in zip(places, sums, strict=True):
+            builder.store(builder.load(total), place, align=4)
+
+    def declare(context, a, b, out, top, left, first, stop):  # type: ignore[no-untyped-def]
+        return types.void(a, b, out, *[types.intp] * 4), codegen
+
+    return intrinsic(declare)
+
+
+# Six rows of four vectors take 24 of the 32 registers.
+_tall_wide, _tall_narrow = _tile(6, 4), _tile(6, 3)
+_short_wide, _short_narrow = _tile(3, 4), _tile(3, 3)
+
+
+@kernel
+def multiply_by_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """Fill ``out = a @ b``. ``b`` has at least one row, and is six or more whole vectors wide."""
+    depth, width = b.shape
+    for first in range(0, depth, _DEPTH):
+        stop, left = min(first + _DEPTH, depth), 0
+        while left < width:
+            is_wide = (width - left) % (4 * LANES) == 0
+            for top in range(0, len(a), 6):
+                if len(a) - top > 3:
+                    if is_wide:
+                        _tall_wide(a, b, out, top, left, first, stop)
+                    else:
+                        _tall_narrow(a, b, out, top, left, first, stop)
+                elif is_wide:
+                    _short_wide(a, b, out, top, left, first, stop)
+                else:
+                    _short_narrow(a, b, out, top, left, first, stop)
+            left += (4 if is_wide else 3) * LANES
+
+
+@kernel
+def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """Fill ``out = a @ b``. Rows of ``b`` and ``out`` are whole vectors; ``a`` may be a ``.T``."""
+    if _has_wide_registers() and _NARROWEST <= b.shape[1] <= _WIDEST:
+        multiply_by_tiles(a, b, out)
+    else:
+        np.dot(a, b, out)

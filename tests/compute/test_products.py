@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from sklearn_seqbm._compute.products import multiply, multiply_by_tiles
+from sklearn_seqbm._compute.simd import LANES
+from sklearn_seqbm._rtrbm.cpu_kernels import transpose
+
+
+def random_matrix(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("function", "n_vectors"),
+    [(multiply_by_tiles, st.integers(6, 14)), (multiply, st.sampled_from([1, 5, 6, 20, 21]))],
+)
+@given(n_rows=st.integers(1, 14), depth=st.integers(1, 700), flip=st.booleans(), data=st.data())
+def test_products_match_numpy_and_write_only_their_rows(
+    function, n_vectors, n_rows, depth, flip, data
+):
+    a = random_matrix(depth, n_rows).T if flip else random_matrix(n_rows, depth)
+    b = random_matrix(depth, LANES * data.draw(n_vectors))
+    out = np.full((n_rows + 2, b.shape[1]), np.nan, np.float32)
+    function(a, b, out[1:-1])
+    np.testing.assert_allclose(out[1:-1], a.astype(float) @ b, atol=1e-3)
+    assert np.isnan(out[[0, -1]]).all()
+
+
+@given(st.integers(1, 5))
+@example(13)
+def test_transposing_by_tiles_matches_numpy(n_vectors):
+    matrix = random_matrix(LANES * n_vectors, LANES * n_vectors)
+    out = np.empty_like(matrix)
+    transpose(matrix, out)
+    np.testing.assert_array_equal(out, matrix.T)
