@@ -27,7 +27,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Hidden units, at most 8,192. ``"auto"`` is 128, 192 or 256, by the amount of data.
+        Hidden units, at most 8,192. ``"auto"`` is 128 to 320, by the amount of data.
     gradient : {"exact", "cd"}, default="exact"
         The exact gradient of the likelihood, or the paper's contrastive divergence.
     cd_steps : int or (int, int), default=(1, 10)
@@ -35,14 +35,15 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     solver : {"adam", "sgd"}, default="adam"
         Adam, or gradient descent with a momentum of 0.9.
     learning_rate : float or "auto", default="auto"
-        The starting rate. ``"auto"`` is 0.015 for Adam, less above 256 units, and 0.3 for SGD.
+        The starting rate. ``"auto"`` is 0.3 for SGD. For Adam it is 0.025, less for little data or
+        over 256 units, and more where rows repeat.
     batch_size : int or "auto", default="auto"
         Sequences in an update. ``"auto"`` aims at 100 updates an epoch.
     dropout : float or "auto", default="auto"
         The share of the recurrent input dropped in training. ``"auto"`` is more for less data.
     alpha : float or "auto", default="auto"
-        Decay of the recurrent weights, per unit of learning rate. ``"auto"`` is more for less data,
-        and 0 for SGD.
+        Decay of the recurrent weights, per unit of learning rate. The other weights decay at up to
+        a quarter of this. ``"auto"`` is more for less data or more units, and 0 for SGD.
     init_scale : float, default=0.5
         The standard deviation of the initial weights.
     bptt_steps : int, default=128

@@ -22,7 +22,9 @@ from .objective import RecurrentObjective, Settings, Shard
 from .recurrence import Window
 
 MAX_WEIGHT = 10.0
-_DRIVE_RATE = 3.0  # One row of the drive acts at a time, against all rows of the recurrence.
+_DRIVE_RATE = 2.0  # One row of the drive acts at a time, against all rows of the recurrence.
+# Decay erases the random start, which would otherwise decide the scores of unseen transitions.
+_DRIVE_DECAY_A_UNIT = 0.015 / 320
 _PADDING_LOGIT = -1e30
 
 
@@ -31,8 +33,9 @@ class SymbolObjective(RecurrentObjective):
 
     def __init__(self, settings: Settings, n_symbols: int, device: Device) -> None:
         width, n_columns = padded(settings.n_hidden), padded(n_symbols)
+        decay = min(settings.alpha / 4, _DRIVE_DECAY_A_UNIT * settings.n_hidden)
         visible = {
-            "drive": Block((n_symbols + 1, width), rate=_DRIVE_RATE, bound=MAX_WEIGHT),
+            "drive": Block((n_symbols + 1, width), _DRIVE_RATE, decay=decay, bound=MAX_WEIGHT),
             "visible": Block((n_columns,)),
         }
         super().__init__(settings, visible, device)

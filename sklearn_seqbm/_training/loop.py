@@ -31,6 +31,8 @@ class Schedule:
     averaging: float
     final_share: float = 0.35
     """The length of the last passes, as a share of the epochs before them."""
+    final_rate: float = 0.0
+    """The share of the rate at which those passes end. Above 0, their weights are averaged."""
     min_updates: int = 50
     """An epoch of small data repeats its pass until it has about this many updates."""
     min_total_updates: int = 600
@@ -83,12 +85,12 @@ class Descent:
                 batch, mass, rate * self.schedule.learning_rate, span * len(batches)
             )
 
-    def epoch(self, rows: Rows, first_rate: float, last_rate: float) -> float:
+    def epoch(self, rows: Rows, first_rate: float, last_rate: float, span: float) -> float:
         """Queue an epoch's updates, with rates relative to the learning rate; give its mass."""
         mass = self.objective.mass(rows)
         n = max(round(self._min_updates / self.objective.n_batches(rows)), 1)
         for start, stop in pairwise(np.linspace(first_rate, last_rate, n + 1)):
-            self.one_pass(rows, start, stop, self.schedule.averaging * n)
+            self.one_pass(rows, start, stop, span * n)
         return mass * n
 
     def log(self, loss: float) -> None:
@@ -99,10 +101,14 @@ class Descent:
         self.record.stopped = self.observe(self.record, self.optimizer.average)
         return self.record.stopped
 
-    def anneal(self, rows: Rows, n_epochs: int) -> None:
-        """Lower the rate to zero over these epochs, keeping the latest weights."""
-        for left in range(n_epochs, 0, -1):
-            mass = self.epoch(rows, left / n_epochs, (left - 1) / n_epochs)
+    def anneal(self, rows: Rows, n_epochs: int, last_rate: float = 0.0) -> None:
+        """Lower the rate over these epochs, keeping the latest average.
+
+        Where the rate does not reach zero, the average spans the later half of them instead. That
+        removes the noise of descent too, and leaves less of the model to the seed.
+        """
+        for done, rates in enumerate(pairwise(np.linspace(1, last_rate, n_epochs + 1)), 1):
+            mass = self.epoch(rows, *rates, done / 2 if last_rate else self.schedule.averaging)
             self.log(self.optimizer.take_losses()[0] / mass)
             self.record.best = self.optimizer.average.copy()
             if self.report():
@@ -114,7 +120,7 @@ class Descent:
         held_shards, held_mass = self.objective.shards(held, None, 0), self.objective.mass(held)
         best, mark, stalled, rate = math.inf, math.inf, 0, 1.0
         for _ in range(n_epochs):
-            mass = self.epoch(rows, rate, rate)
+            mass = self.epoch(rows, rate, rate, schedule.averaging)
             optimizer.add_validation(optimizer.average, held_shards)
             loss, held_loss = optimizer.take_losses() / (mass, held_mass)
             self.log(loss)
@@ -145,7 +151,8 @@ class Descent:
         if not record.stopped:
             n_final = math.ceil(schedule.final_share * (np.argmin(record.validation_losses) + 1))
             self.optimizer.state[:2] = record.best
-            self.anneal(rows, min(n_final, schedule.max_iter - len(record.losses)))
+            n_final = min(n_final, schedule.max_iter - len(record.losses))
+            self.anneal(rows, n_final, schedule.final_rate)
 
     def stream(self, rows: Rows) -> None:
         """Make one pass of an open-ended fit. The rate and the average follow the update count."""
