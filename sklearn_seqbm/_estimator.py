@@ -16,7 +16,7 @@ from ._input.sentinels import END, UNKNOWN
 from ._input.targets import read_weights
 from ._parameters import COLLECTION, NONE, SEPARATOR, Rule, check_values, one_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Interrupted(KeyboardInterrupt):
@@ -45,7 +45,12 @@ class Estimator(BaseEstimator):
                 f"This {type(self).__name__} was saved in format version {version}, but this "
                 f"release reads up to version {FORMAT_VERSION}. Upgrade sklearn-seqbm to open it."
             )
-        self.__dict__.update(state)
+        self.__dict__.update(self._migrate(state, version))
+
+    @staticmethod
+    def _migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
+        """Bring the attributes that were saved in this format version up to the current one."""
+        return saved
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_state" in self.__dict__

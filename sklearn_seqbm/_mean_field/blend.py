@@ -1,4 +1,4 @@
-"""Weighing the parts of a class's score: the module, the counted couplings and the prior."""
+"""Weighing the parts of a class's score: the module, the counts, the prior and the pairs."""
 
 import math
 
@@ -6,13 +6,15 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-MODULES_ALONE = np.array([1.0, 0.0, 0.0])
-_PRIOR_SPREAD = 0.2
+_PRIOR_SPREAD = np.array([0.2, 0.2, 0.2, 0.3])
 
 
-def usual_blend(mean_length: float) -> np.ndarray:
+def usual_blend(mean_length: float, has_counts: bool, has_pairs: bool) -> np.ndarray:
     """Give the weights to use without evidence. Counts overstate theirs on long strings."""
-    return np.array([0.5, 0.4 / math.sqrt(max(mean_length / 10, 1)), 0.2])
+    for_counts, for_pairs = 0.4 / math.sqrt(max(mean_length / 10, 1)), 0.25 * has_pairs
+    if not has_counts:
+        return np.array([1 - for_pairs, 0, 0, for_pairs])
+    return np.array([0.5, for_counts, 0.2, 0]) * (1 - for_pairs) + [0, 0, 0, for_pairs]
 
 
 def fit_blend(
@@ -20,7 +22,7 @@ def fit_blend(
 ) -> np.ndarray:
     """Minimise the log loss of ``blend @ parts`` on held-out rows, with a prior about ``usual``.
 
-    ``parts`` is 3 by rows by classes.
+    ``parts`` is 4 by rows by classes.
     """
     parts = parts - parts.mean(axis=2, keepdims=True)
     own = np.arange(len(labels)), labels
@@ -33,5 +35,5 @@ def fit_blend(
         gradient = np.tensordot(parts, deltas * weights[:, None], 2) + pull
         return pull @ (blend - usual) / 2 - weights @ log_proba[own], gradient
 
-    bounds = [(0, None), (0, None), (None, None)]
+    bounds = [(0, None), (0, None), (None, None), (0, None)]
     return minimize(loss_and_gradient, usual, jac=True, bounds=bounds, method="L-BFGS-B").x

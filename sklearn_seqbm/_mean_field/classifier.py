@@ -17,8 +17,7 @@ from .._training.layout import Weights
 from .._training.rows import Rows, balanced_rows
 from .._training.trainable import Monitor, Trainable
 from .._warnings import warn
-from .blend import MODULES_ALONE, usual_blend
-from .couplings import remember
+from .blend import usual_blend
 from .modules import Modules, Shape
 from .objective import ModuleObjective, layout_of
 from .sampling import draw_lengths, sample_by_gibbs, sample_by_resampling
@@ -27,6 +26,7 @@ from .settings import (
     RULES,
     generative_weight_for,
     is_exact_model,
+    pair_form_for,
     schedule_for,
     settings_for,
     settling_for,
@@ -41,7 +41,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
 
     The network of Williams and Hinton (1990): a slice of hidden units at each position, with
     weights tied over time. Here a class's score also holds couplings among neighbouring symbols,
-    which are set by counting, and the parts are weighed on held-out rows.
+    set by counting, and between pairs of symbols further apart. Held-out rows weigh the parts.
 
     Parameters
     ----------
@@ -56,6 +56,9 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         all strings have one length of up to 256, and otherwise 8; see Notes.
     ngram_order : int, default=5
         The span of the counted couplings. 0 leaves the modules alone, as in the paper.
+    pair_span : int or "auto", default="auto"
+        The widest gap between two coupled symbols, at most 64; 0 for no such pairs. ``"auto"`` is
+        16, or 8 where all strings have one length, or 0 with ``ngram_order=0``; see Notes.
     inference : {"mean_field", "exact"}, default="mean_field"
         Settling, or the forward-backward algorithm, for groups of up to 8 units.
     temperatures : sequence of float, default=(2.0, 1.0)
@@ -72,7 +75,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         The L2 penalty. ``"auto"`` is inversely proportional to the number of rows.
     dropout : float or "auto", default="auto"
         The share of symbols hidden from the modules in training. ``"auto"`` is 0.15, or 0 for a
-        window of 1.
+        window of 1. Where symbols come in runs, as in speech, some are also skipped or doubled.
     init_scale : float or "auto", default="auto"
         The standard deviation of the initial weights. ``"auto"`` is larger for a window of 1.
     class_weight : dict, "balanced" or None, default=None
@@ -93,6 +96,8 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     {symbols}
     blend_ : ndarray of shape (3,)
         The weights of the module's score, the counted couplings and the log prior.
+    pair_blend_ : float
+        The weight of the pair couplings.
     symbol_weights_ : ndarray of shape (n_classes, window, n_symbols, n_hidden)
         The weights from the symbols in view. ``END`` stands for a place beyond the string.
     within_weights_ : ndarray of shape (n_classes, n_hidden, n_hidden)
@@ -104,7 +109,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     Notes
     -----
     With ``inference="exact"`` and at most 8 hidden units, a module can be an exactly normalised
-    model of its class, and ``"auto"`` makes it one: a window of 1, no position fields,
+    model of its class, and ``"auto"`` makes it one: a window of 1, no position fields, no pairs,
     and a ``generative_weight`` of 0.5. That is the most accurate form for strings from a small
     hidden Markov process, and is slower and less accurate on names.
 
@@ -128,7 +133,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         **Trainable._training_rules,
         **RULES,
     }
-    _structure = ("n_hidden", "n_groups", "window", "n_positions", "ngram_order")
+    _structure = ("n_hidden", "n_groups", "window", "n_positions", "ngram_order", "pair_span")
 
     def __init__(
         self,
@@ -138,6 +143,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         window: int | str = "auto",
         n_positions: int | str | None = "auto",
         ngram_order: int = 5,
+        pair_span: int | str = "auto",
         inference: str = "mean_field",
         temperatures: tuple[float, ...] = (2.0, 1.0),
         generative_weight: float | str = "auto",
@@ -168,6 +174,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         self.window = window
         self.n_positions = n_positions
         self.ngram_order = ngram_order
+        self.pair_span = pair_span
         self.inference = inference
         self.temperatures = temperatures
         self.generative_weight = generative_weight
@@ -221,6 +228,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
             # The modules are about to see every row, so a later stream has none to calibrate on.
             self._state["key_limit"] = 0.0
             self._state.pop("reserved", None)
+            scorer.learn_pairs(lazily=False)
             self._descend(scorer, rows, monitor, streaming=False)
         return self
 
@@ -250,8 +258,9 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
                 raise ValueError("partial_fit needs solver='adam': 'cg' works on all rows at once.")
             rows, scorer = self._take_in(X, y, sample_weight, classes, streaming=True)
             recounted = scorer.memorise(rows, lazily=True)
-            if self.early_stopping and self.ngram_order:
+            if self.early_stopping and scorer.is_blended:
                 rows = rows.where(scorer.reserve(rows, self.validation_fraction, recounted))
+            scorer.learn_pairs(lazily=True)
             if len(rows):
                 self._descend(scorer, rows, None, streaming=True)
             scorer.calibrate_on_reserved()
@@ -313,7 +322,12 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     @property
     def blend_(self) -> np.ndarray:
         """The weights of the module's score, the counted couplings and the log prior."""
-        return self._fitted()["blend"].copy()
+        return self._fitted()["blend"][:3].copy()
+
+    @property
+    def pair_blend_(self) -> float:
+        """The weight of the pair couplings."""
+        return float(self._fitted()["blend"][3])
 
     @property
     def symbol_weights_(self) -> np.ndarray:
@@ -386,16 +400,14 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         rows = balanced_rows(corpus, weights, indices)
         if "shape" not in state:
             shape = shape_for(self, rows, n_classes, len(self._alphabet) + 2)
-            (
-                settling_for(self, shape),
-                layout_of(shape),
-            )  # Refuse what is too large, before any work.
-            state["shape"] = list(astuple(shape))
-            length = float(rows.corpus.lengths.mean())
-            is_alone = not self.ngram_order or is_exact_model(self, shape)
-            state["blend"] = state["usual_blend"] = (
-                MODULES_ALONE if is_alone else usual_blend(length)
-            )
+            # These two refuse what is too large, before any work.
+            settling_for(self, shape)
+            layout_of(shape)
+            form = pair_form_for(self, shape, rows)
+            state.update(shape=list(astuple(shape)), pair_form=list(form))
+            has_counts = self.ngram_order > 0 and not is_exact_model(self, shape)
+            usual = usual_blend(float(rows.corpus.lengths.mean()), has_counts, form.span > 0)
+            state["blend"] = state["usual_blend"] = usual
         return rows, self._scorer()
 
     def _descend(
@@ -429,11 +441,15 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
 
     def _calibrate(self, weights: Weights, fitting: Rows, held: Rows) -> None:
         scorer = self._scorer()
-        if scorer.order:
-            # Class weights bear on the loss, and must not pass for counts.
-            counts = (
-                fitting.weights / np.maximum(self._state["class_weights"], 1e-12)[fitting.labels]
-            )
-            fitting = Rows(fitting.corpus, np.maximum(counts, 1e-12), fitting.labels)
-            others, _ = remember(fitting, scorer.shape.n_classes)
-            scorer.calibrate(weights, held, scorer.scores_without(held.corpus, others))
+        if scorer.is_blended:
+            scorer.calibrate(weights, fitting, held)
+
+    @staticmethod
+    def _migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
+        if version < 2:
+            saved = saved | {"pair_span": 0}
+        if version < 2 and "_state" in saved:
+            state = saved["_state"] = dict(saved["_state"], pair_form=[0, 0, False])
+            state["structure"] = state["structure"] | {"pair_span": 0}
+            state.update({name: np.append(state[name], 0) for name in ("blend", "usual_blend")})
+        return saved

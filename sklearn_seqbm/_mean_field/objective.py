@@ -14,8 +14,10 @@ from .._training.objective import Objective, Scratch
 from .._training.rows import Rows, deal
 from .modules import Modules, Shape, Strings
 from .partition import Partition, is_tractable
+from .warping import run_share, warped
 
 _SLICES_WORTH_A_THREAD = 200_000
+_WARP_PER_DROPOUT = 3.0
 # Weights that know the position overfit first, so they learn more slowly.
 _RATES = {"fields": 0.1, "visible": 0.1}
 
@@ -62,6 +64,7 @@ class ModuleObjective(Objective):
         self.device, self.batch_size = modules.device, settings.batch_size
         self.layout = layout_of(modules.shape, settings.alpha)
         self._mean_length = len(rows.corpus.codes) / len(rows)
+        self._warp = min(_WARP_PER_DROPOUT * settings.dropout * run_share(rows.corpus), 0.5)
         is_exact = settings.generative_weight and is_tractable(modules.shape)
         self._partition = Partition(modules.shape, self.device) if is_exact else None
         n_rows = min(self.batch_size, len(rows))
@@ -82,7 +85,10 @@ class ModuleObjective(Objective):
         device, dropout = self.device, self.settings.dropout
         if rng is not None:
             rows = rows.take(rng.permutation(len(rows)))
-        corpus, codes = rows.corpus, rows.corpus.codes
+        corpus = (
+            rows.corpus if rng is None or not self._warp else warped(rows.corpus, self._warp, rng)
+        )
+        codes = corpus.codes
         if rng is not None and dropout:
             dropped = rng.random(len(codes), np.float32) < dropout
             codes = np.where(dropped, np.int32(self.modules.shape.n_codes - 1), codes)

@@ -14,9 +14,11 @@ from .blend import fit_blend
 from .couplings import count_couplings, coupling_scores, remember, row_keys
 from .modules import Modules
 from .objective import layout_of
+from .pairs import Form, Pairs, fit_pairs, pair_scores
 
 _STREAM_HELD_OUT = 250
 _STALE_SHARE = 0.02
+_STALE_PAIRS_SHARE = 0.05
 _LEAST_PRIOR = 1e-12
 
 
@@ -24,12 +26,18 @@ class Scorer:
     """Reads and replaces entries of the estimator's ``_state``, which is what gets saved.
 
     ``weights`` are the modules'; ``memory`` and ``keys`` the remembered rows; ``table`` their
-    couplings; ``class_totals`` and ``class_weights`` make the prior; ``blend`` weighs the three.
+    counted couplings and ``pairs`` their pair couplings; ``class_totals`` and ``class_weights``
+    make the prior; ``blend`` weighs the four.
     """
 
     def __init__(self, state: dict[str, Any], modules: Modules) -> None:
         self.state, self.modules = state, modules
         self.shape, self.order = modules.shape, state["structure"]["ngram_order"]
+        self.form = Form(*state["pair_form"])
+
+    @property
+    def is_blended(self) -> bool:
+        return bool(self.order or self.form.span)
 
     @property
     def device(self) -> Device:
@@ -55,18 +63,32 @@ class Scorer:
         sizes = (self.shape.n_codes, self.shape.n_classes)
         return coupling_scores(table, self.order, corpus, *sizes, self.device)
 
+    def _pair_scores(self, pairs: list[np.ndarray] | None, corpus: Corpus) -> np.ndarray:
+        if pairs is None:
+            return np.zeros((len(corpus), self.shape.n_classes))
+        return pair_scores(Pairs(*pairs), self.form, corpus, self.device)
+
+    def _fit_pairs(self, rows: Rows) -> list[np.ndarray] | None:
+        """Learn from remembered rows, whose weights are counts."""
+        if not self.form.span or not len(rows):
+            return None
+        weights = self.weighted(rows).weights * rows.weights.mean()
+        return list(fit_pairs(replace(rows, weights=weights), self.form, self.shape.n_classes))
+
     def scores(self, corpus: Corpus) -> np.ndarray:
         """Give the scores whose softmax is the class probabilities."""
-        for_modules, for_couplings, for_prior = self.state["blend"]
+        for_modules, for_couplings, for_prior, for_pairs = self.state["blend"]
         scores = self.modules.score_corpus(self.device_weights(), corpus)
         scores *= for_modules
         scores += for_prior * self._log_prior()
         if self.order:
             scores += for_couplings * self._coupling_scores(Table(*self.state["table"]), corpus)
+        if for_pairs:
+            scores += for_pairs * self._pair_scores(self.state.get("pairs"), corpus)
         return scores
 
     def memorise(self, rows: Rows, *, lazily: bool) -> bool:
-        """Add rows to the memory, and count again; give whether it did.
+        """Add rows to the memory, and count again; give whether the counts were out of date.
 
         If ``lazily``, counting waits until a class's memory has changed by 2%, so that a stream of
         small chunks costs time in proportion to its length.
@@ -77,24 +99,53 @@ class Scorer:
         is_new = ~np.isin(keys, state.get("keys", []))
         pending = state.get("pending", 0) + np.bincount(memory.labels[is_new], minlength=n_classes)
         state.update(memory=memory.arrays(), keys=keys, pending=pending)
+        state["pending_for_pairs"] = state.get("pending_for_pairs", 0) + int(is_new.sum())
         sizes = np.bincount(memory.labels, minlength=n_classes)
-        if not self.order or not (pending > _STALE_SHARE * lazily * sizes).any():
+        if not (pending > _STALE_SHARE * lazily * sizes).any():
             return False
-        state.update(table=list(count_couplings(memory, self.order, self.shape.n_codes)), pending=0)
+        state["pending"] = 0
+        if self.order:
+            state["table"] = list(count_couplings(memory, self.order, self.shape.n_codes))
         return True
 
-    def scores_without(self, held: Corpus, others: Rows) -> np.ndarray:
+    def learn_pairs(self, *, lazily: bool) -> None:
+        """Fit the pairs to the rows in memory that are not reserved; lazily, once 5% are new."""
+        state = self.state
+        if not lazily or state["pending_for_pairs"] > _STALE_PAIRS_SHARE * len(state["keys"]):
+            rows = self.memory().where(~self._are_reserved(state["keys"]))
+            state.update(pairs=self._fit_pairs(rows), pending_for_pairs=0)
+
+    def _scores_without(self, held: Corpus, others: Rows) -> np.ndarray:
         """Give the coupling scores of held-out rows, as counted from the others."""
+        if not self.order:
+            return np.zeros((len(held), self.shape.n_classes))
         return self._coupling_scores(count_couplings(others, self.order, self.shape.n_codes), held)
 
-    def calibrate(self, weights: Weights, held: Rows, counted: np.ndarray) -> None:
-        """Fit the blend on rows that neither these weights nor these coupling scores have seen."""
+    def _fit_blend(
+        self, held: Rows, weights: Weights, counted: np.ndarray, pairs: list[np.ndarray] | None
+    ) -> None:
+        """Fit the blend on rows that none of these three has seen."""
         modules = self.modules.score_corpus(self.device_weights(weights), held.corpus)
-        parts = np.stack([modules, counted, np.broadcast_to(self._log_prior(), modules.shape)])
+        prior = np.broadcast_to(self._log_prior(), modules.shape)
+        parts = np.stack([modules, counted, prior, self._pair_scores(pairs, held.corpus)])
         self.state["blend"] = fit_blend(parts, held.labels, held.weights, self.state["usual_blend"])
 
+    def calibrate(self, weights: Weights, fitting: Rows, held: Rows) -> None:
+        """Fit the blend, given modules that were trained on ``fitting`` alone."""
+        # Class weights bear on the loss, and must not pass for counts.
+        counts = fitting.weights / np.maximum(self.state["class_weights"], 1e-12)[fitting.labels]
+        others, _ = remember(
+            replace(fitting, weights=np.maximum(counts, 1e-12)), self.shape.n_classes
+        )
+        counted = self._scores_without(held.corpus, others)
+        self._fit_blend(held, weights, counted, self._fit_pairs(others))
+
+    def _are_reserved(self, keys: np.ndarray) -> np.ndarray:
+        limit, exposed = self.state.get("key_limit", 0.0), self.state.get("exposed", [])
+        return (keys < limit) & ~np.isin(keys, exposed)
+
     def reserve(self, rows: Rows, fraction: float, recounted: bool) -> np.ndarray:
-        """Keep a stream's rows of lowest key from the modules; give which of ``rows`` may train.
+        """Keep a stream's rows of lowest key from modules and pairs; give which rows may train.
 
         The limit on the key only falls, so a reserved row has never been trained on. The first
         rows are too few to spare any, and all train.
@@ -103,18 +154,15 @@ class Scorer:
         if len(keys) * fraction < MIN_HELD_OUT:
             state["exposed"] = keys
         lowest = np.sort(keys)[_STREAM_HELD_OUT:][:1].tolist()
-        limit = state["key_limit"] = min([state.get("key_limit", fraction), *lowest])
-
-        def are_reserved(keys: np.ndarray) -> np.ndarray:
-            return (keys < limit) & ~np.isin(keys, state.get("exposed", []))
-
-        is_held = are_reserved(keys)
+        state["key_limit"] = min([state.get("key_limit", fraction), *lowest])
+        is_held = self._are_reserved(keys)
         if recounted and MIN_HELD_OUT <= is_held.sum() < len(keys):
             held, others = self.memory().where(is_held), self.memory().where(~is_held)
-            state["reserved"] = [held.arrays(), self.scores_without(held.corpus, others)]
-        return ~are_reserved(row_keys(rows))
+            state["reserved"] = [held.arrays(), self._scores_without(held.corpus, others)]
+        return ~self._are_reserved(row_keys(rows))
 
     def calibrate_on_reserved(self) -> None:
         if "reserved" in self.state:
             arrays, counted = self.state["reserved"]
-            self.calibrate(self.state["weights"], self.weighted(Rows.from_arrays(arrays)), counted)
+            held = self.weighted(Rows.from_arrays(arrays))
+            self._fit_blend(held, self.state["weights"], counted, self.state.get("pairs"))

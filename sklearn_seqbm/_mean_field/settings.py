@@ -11,6 +11,7 @@ from .._training.loop import Schedule
 from .._training.rows import Rows
 from .modules import MAX_EXACT_UNITS, Modules, Settling, Shape
 from .objective import Settings
+from .pairs import Form
 from .partition import MAX_HIDDEN, MAX_SYMBOLS, is_tractable
 
 MAX_GROUP = 128
@@ -32,6 +33,7 @@ RULES = {
     "window": AUTO | integer(1),
     "n_positions": AUTO | NONE | integer(0),
     "ngram_order": integer(0, 32),
+    "pair_span": AUTO | integer(0, 64),
     "inference": one_of("mean_field", "exact"),
     "temperatures": Rule(_is_schedule, "a sequence of positive numbers that ends at 1"),
     "generative_weight": AUTO | NON_NEGATIVE,
@@ -81,6 +83,13 @@ def is_exact_model(model: Any, shape: Shape) -> bool:
     """Whether each module is trained as an exactly normalised model of its class."""
     is_generative = generative_weight_for(model, shape) > 0
     return model.inference == "exact" and is_tractable(shape) and is_generative
+
+
+def pair_form_for(model: Any, shape: Shape, rows: Rows) -> Form:
+    is_aligned = bool(np.ptp(rows.corpus.lengths) == 0)
+    is_wanted = model.ngram_order and not is_exact_model(model, shape)
+    span = auto(model.pair_span, (8 if is_aligned else 16) if is_wanted else 0)
+    return Form(int(span), shape.n_positions, is_aligned)
 
 
 def start_for(model: Any, shape: Shape) -> Start:
