@@ -1,5 +1,6 @@
 """Counting n-grams, and smoothing the counts into a table."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -124,24 +125,44 @@ def _count_levels(grams: Grams, n_symbols: int) -> tuple[list[_Level], np.ndarra
     return levels, parents, symbols + ABSENT
 
 
-def build_table(grams: Grams, n_symbols: int, smoothing: Smoothing) -> Table:
-    """Smooth n-grams of positive count, whose targets are below ``n_symbols``."""
+def _terms(
+    evidence: Evidence, smoothing: Smoothing, below: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give an order's log back-off weights, gains and log-probabilities, from those ``below``."""
+    own, back_off = smoothing(evidence)
+    backed_off = back_off[evidence.groups] + below
+    with np.errstate(divide="ignore"):
+        log_proba = np.logaddexp(np.log(own), backed_off)
+    return back_off, log_proba - backed_off, log_proba
+
+
+def build_table(
+    grams: Grams, n_symbols: int, smoothing: Smoothing, hedge: float = math.inf
+) -> Table:
+    """Smooth n-grams of positive count, whose targets are below ``n_symbols``.
+
+    With a ``hedge``, the table gives the mean of two log-probabilities: the model's, and that of
+    the model of order ``hedge``.
+    """
     levels, parents, node_symbols = _count_levels(grams, n_symbols)
     n_classes = int(grams.labels.max()) + 1
     log_proba, entries = np.array([-np.log(n_symbols)]), []
-    for level, above in zip(levels, [*levels[1:], None], strict=True):
+    for length, (level, above) in enumerate(zip(levels, [*levels[1:], None], strict=True), 1):
         longer = np.zeros(0, np.int64) if above is None else above.shorter
         extensions = np.bincount(longer, minlength=len(level.counts))
         owners, groups = np.unique(level.nodes * n_classes + level.labels, return_inverse=True)
-        own, back_off = smoothing(
-            Evidence(level.counts, level.complete, extensions, groups, n_symbols)
-        )
-        backed_off = back_off[groups] + log_proba[level.shorter]
-        with np.errstate(divide="ignore"):
-            log_proba = np.logaddexp(np.log(own), backed_off)
+        evidence = Evidence(level.counts, level.complete, extensions, groups, n_symbols)
+        below = log_proba[level.shorter]
+        back_off, gains, log_proba = _terms(evidence, smoothing, below)
+        if length == hedge:
+            as_longest = evidence._replace(complete=level.counts, extensions=0 * extensions)
+            other_back_off, other_gains, _ = _terms(as_longest, smoothing, below)
+            back_off, gains = back_off + other_back_off, gains + other_gains
+        if length >= hedge:
+            back_off, gains = back_off / 2, gains / 2
         everything = np.full(len(owners), BACK_OFF)
         entries.append((owners // n_classes, everything, owners % n_classes, back_off))
-        entries.append((level.nodes, level.targets, level.labels, log_proba - backed_off))
+        entries.append((level.nodes, level.targets, level.labels, gains))
     nodes, symbols, labels, values = map(np.concatenate, zip(*entries, strict=True))
     order = np.argsort(nodes, kind="stable")
     every_node = np.arange(len(parents) + 1)

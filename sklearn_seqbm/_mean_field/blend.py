@@ -10,8 +10,9 @@ _PRIOR_SPREAD = np.array([0.2, 0.2, 0.2, 0.3])
 
 
 def usual_blend(mean_length: float, has_counts: bool, has_pairs: bool) -> np.ndarray:
-    """Give the weights to use without evidence. Counts overstate theirs on long strings."""
-    for_counts, for_pairs = 0.4 / math.sqrt(max(mean_length / 10, 1)), 0.25 * has_pairs
+    """Give the weights to use without evidence. Long strings favour pairs over counts."""
+    stretch = math.sqrt(max(mean_length / 10, 1))
+    for_counts, for_pairs = 0.4 / stretch, min(0.2 * stretch**2, 0.6) * has_pairs
     if not has_counts:
         return np.array([1 - for_pairs, 0, 0, for_pairs])
     return np.array([0.5, for_counts, 0.2, 0]) * (1 - for_pairs) + [0, 0, 0, for_pairs]

@@ -18,6 +18,8 @@ from .._training.rows import Rows
 _SYMBOLS_IN_ALL = 600_000
 _SYMBOLS_A_CLASS = 100_000
 _CHUNK_SYMBOLS = 2**16
+# Long n-grams overrate the styles that training saw, so their model is averaged with trigrams.
+_HEDGE = 3
 # Heavier than a language model's best: they told classes apart better on validation data.
 _smoothing = partial(kneser_ney, discounts=np.array([0.88, 1.4, 1.8]))
 
@@ -50,7 +52,7 @@ def count_couplings(rows: Rows, order: int, n_codes: int) -> Table:
     ended = rows.corpus.ended(n_codes - 2)
     labels, counts = ended.per_symbol(rows.labels), ended.per_symbol(rows.weights.astype(float))
     grams = Grams(contexts_of(ended, order - 1), ended.codes, labels, counts)
-    return build_table(grams.merged(), n_codes, _smoothing)
+    return build_table(grams.merged(), n_codes, _smoothing, _HEDGE)
 
 
 def coupling_scores(

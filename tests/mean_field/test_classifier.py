@@ -7,6 +7,7 @@ from sklearn.svm import LinearSVC
 from support.oracles import assert_drawn_from
 
 from sklearn_seqbm import MeanFieldStringClassifier, NGramSequenceModel
+from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.corpus import Corpus
 from sklearn_seqbm._mean_field import couplings
 from sklearn_seqbm._mean_field.sampling import sample_by_resampling
@@ -122,6 +123,22 @@ def test_the_memory_is_bounded_and_ignores_order_and_repeats(monkeypatch):
         )
     assert len(expected) == 50
     np.testing.assert_array_equal(memory[1], expected)
+
+
+@pytest.mark.parametrize("order", [2, 3, 4, 6])
+def test_the_counts_average_a_model_of_their_order_with_one_of_trigrams(monkeypatch, order):
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(8, size=200)
+    corpus = Corpus.from_lengths(rng.integers(3, size=lengths.sum()), lengths)
+    rows = balanced_rows(corpus.slice(0, 120), np.ones(120), np.arange(120) % 2)
+
+    def scores(order):
+        table = couplings.count_couplings(rows, order, 5)
+        return couplings.coupling_scores(table, order, corpus, 5, 2, open_device("cpu", None))
+
+    hedged = scores(order)
+    monkeypatch.setattr(couplings, "_HEDGE", np.inf)
+    np.testing.assert_allclose(hedged, (scores(order) + scores(min(order, 3))) / 2, atol=1e-12)
 
 
 def test_partial_fit_takes_classes_that_come_later():
