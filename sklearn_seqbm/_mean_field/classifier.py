@@ -224,11 +224,8 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         """
         with self._fitting(resume=self._resumes(streaming=False)):
             rows, scorer = self._take_in(X, y, sample_weight, None, streaming=False)
-            scorer.memorise(rows, lazily=False)
-            # The modules are about to see every row, so a later stream has none to calibrate on.
-            self._state["key_limit"] = 0.0
-            self._state.pop("reserved", None)
-            scorer.learn_pairs(lazily=False)
+            scorer.memorise(rows)
+            scorer.set_couplings()
             self._descend(scorer, rows, monitor, streaming=False)
         return self
 
@@ -257,10 +254,11 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
             if self.solver == "cg":
                 raise ValueError("partial_fit needs solver='adam': 'cg' works on all rows at once.")
             rows, scorer = self._take_in(X, y, sample_weight, classes, streaming=True)
-            recounted = scorer.memorise(rows, lazily=True)
+            scorer.memorise(rows)
+            recounted = scorer.count_if_stale()
             if self.early_stopping and scorer.is_blended:
                 rows = rows.where(scorer.reserve(rows, self.validation_fraction, recounted))
-            scorer.learn_pairs(lazily=True)
+            scorer.learn_pairs_if_stale()
             if len(rows):
                 self._descend(scorer, rows, None, streaming=True)
             scorer.calibrate_on_reserved()

@@ -1,7 +1,7 @@
 """The modules' loss: the paper's cross-entropy, and the generative term."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -85,10 +85,9 @@ class ModuleObjective(Objective):
         device, dropout = self.device, self.settings.dropout
         if rng is not None:
             rows = rows.take(rng.permutation(len(rows)))
-        corpus = (
-            rows.corpus if rng is None or not self._warp else warped(rows.corpus, self._warp, rng)
-        )
-        codes = corpus.codes
+        if rng is not None and self._warp:
+            rows = replace(rows, corpus=warped(rows.corpus, self._warp, rng))
+        corpus, codes = rows.corpus, rows.corpus.codes
         if rng is not None and dropout:
             dropped = rng.random(len(codes), np.float32) < dropout
             codes = np.where(dropped, np.int32(self.modules.shape.n_codes - 1), codes)

@@ -110,7 +110,7 @@ def _ascend(
     """Fit a vector of machines with the squared hinge loss, by coordinate ascent in the dual.
 
     The method is that of Hsieh et al. (2008). Serving 16 classes with each pass over a row makes
-    it many times faster than liblinear, and it keeps no global random state.
+    it quick, and unlike liblinear it has no global random state for threads to disturb.
     """
     duals = np.zeros_like(signs)
     for row in order:
@@ -148,7 +148,7 @@ def _frequencies(rows: Rows, form: Form) -> np.ndarray:
     """Give the total weight of the rows that have a feature in each bucket."""
     X = _counts(rows.corpus, form, np.arange(1, _N_BUCKETS + 1, dtype=np.int32), _N_BUCKETS)
     X.data.fill(1)
-    return rows.weights.astype(np.float32) @ X
+    return X.T @ rows.weights.astype(np.float32)
 
 
 def fit_pairs(rows: Rows, form: Form, n_classes: int, n_passes: int = _N_PASSES) -> Pairs:
@@ -163,9 +163,8 @@ def fit_pairs(rows: Rows, form: Form, n_classes: int, n_passes: int = _N_PASSES)
     frequencies = _frequencies(rows, form)
     buckets = np.flatnonzero(frequencies).astype(np.int32)
     buckets = buckets[np.argsort(-frequencies[buckets], kind="stable")[: _MAX_WEIGHTS // n_classes]]
-    rarities = (1 + np.log((1 + rows.weights.sum()) / (1 + frequencies[buckets]))).astype(
-        np.float32
-    )
+    shares = (1 + frequencies[buckets]) / (1 + rows.weights.sum())
+    rarities = (1 - np.log(shares)).astype(np.float32)
     X = _values(rows.corpus, form, _columns_of(buckets), rarities)
     order = np.concatenate([rng.permutation(len(rows)) for _ in range(n_passes)])
     costs = _COST * np.maximum(rows.weights, 1e-9, dtype=np.float64)

@@ -1,5 +1,6 @@
 """A fitted classifier's state, and the scores that it gives."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -87,33 +88,57 @@ class Scorer:
             scores += for_pairs * self._pair_scores(self.state.get("pairs"), corpus)
         return scores
 
-    def memorise(self, rows: Rows, *, lazily: bool) -> bool:
-        """Add rows to the memory, and count again; give whether the counts were out of date.
+    def _side_by_side(self, *jobs: Callable[[], Any]) -> list[Any]:
+        with self.device.working() as run:
+            return run(lambda job: job(), jobs)
 
-        If ``lazily``, counting waits until a class's memory has changed by 2%, so that a stream of
-        small chunks costs time in proportion to its length.
-        """
+    def _class_sizes(self) -> np.ndarray:
+        return np.bincount(self.memory().labels, minlength=self.shape.n_classes)
+
+    def memorise(self, rows: Rows) -> None:
+        """Add rows to the memory, and note how many of each class are new."""
         state, n_classes = self.state, self.shape.n_classes
         earlier = (self.memory(), state["keys"]) if "memory" in state else None
         memory, keys = remember(rows, n_classes, earlier)
         is_new = ~np.isin(keys, state.get("keys", []))
-        pending = state.get("pending", 0) + np.bincount(memory.labels[is_new], minlength=n_classes)
-        state.update(memory=memory.arrays(), keys=keys, pending=pending)
-        state["pending_for_pairs"] = state.get("pending_for_pairs", 0) + int(is_new.sum())
-        sizes = np.bincount(memory.labels, minlength=n_classes)
-        if not (pending > _STALE_SHARE * lazily * sizes).any():
-            return False
-        state["pending"] = 0
-        if self.order:
-            state["table"] = list(count_couplings(memory, self.order, self.shape.n_codes))
-        return True
+        state.update(memory=memory.arrays(), keys=keys)
+        for name in ("pending", "pending_for_pairs"):
+            state[name] = state.get(name, 0) + np.bincount(
+                memory.labels[is_new], minlength=n_classes
+            )
 
-    def learn_pairs(self, *, lazily: bool) -> None:
-        """Fit the pairs to the rows in memory that are not reserved; lazily, once 5% are new."""
-        state = self.state
-        if not lazily or state["pending_for_pairs"] > _STALE_PAIRS_SHARE * len(state["keys"]):
-            rows = self.memory().where(~self._are_reserved(state["keys"]))
-            state.update(pairs=self._fit_pairs(rows), pending_for_pairs=0)
+    def _count(self) -> None:
+        self.state["pending"] = 0
+        if self.order:
+            self.state["table"] = list(
+                count_couplings(self.memory(), self.order, self.shape.n_codes)
+            )
+
+    def _learn_pairs(self) -> None:
+        rows = self.memory().where(~self._are_reserved(self.state["keys"]))
+        self.state.update(pairs=self._fit_pairs(rows), pending_for_pairs=0)
+
+    def set_couplings(self) -> None:
+        """Set both kinds from the whole memory. That leaves a later stream no row to reserve."""
+        self.state["key_limit"] = 0.0
+        self.state.pop("reserved", None)
+        self._side_by_side(self._count, self._learn_pairs)
+
+    def count_if_stale(self) -> bool:
+        """Count again if a class's memory has changed by 2%; give whether it had.
+
+        Waiting makes a stream of small chunks cost time in proportion to its length.
+        """
+        is_stale = bool((self.state["pending"] > _STALE_SHARE * self._class_sizes()).any())
+        if is_stale:
+            self._count()
+        return is_stale
+
+    def learn_pairs_if_stale(self) -> None:
+        """Fit the pairs again if 5% of the memory is new, or most of one class."""
+        pending, sizes = self.state["pending_for_pairs"], self._class_sizes()
+        if pending.sum() > _STALE_PAIRS_SHARE * sizes.sum() or (pending > sizes / 2).any():
+            self._learn_pairs()
 
     def _scores_without(self, held: Corpus, others: Rows) -> np.ndarray:
         """Give the coupling scores of held-out rows, as counted from the others."""
@@ -134,11 +159,12 @@ class Scorer:
         """Fit the blend, given modules that were trained on ``fitting`` alone."""
         # Class weights bear on the loss, and must not pass for counts.
         counts = fitting.weights / np.maximum(self.state["class_weights"], 1e-12)[fitting.labels]
-        others, _ = remember(
-            replace(fitting, weights=np.maximum(counts, 1e-12)), self.shape.n_classes
+        fitting = replace(fitting, weights=np.maximum(counts, 1e-12))
+        others, _ = remember(fitting, self.shape.n_classes)
+        counted, pairs = self._side_by_side(
+            lambda: self._scores_without(held.corpus, others), lambda: self._fit_pairs(others)
         )
-        counted = self._scores_without(held.corpus, others)
-        self._fit_blend(held, weights, counted, self._fit_pairs(others))
+        self._fit_blend(held, weights, counted, pairs)
 
     def _are_reserved(self, keys: np.ndarray) -> np.ndarray:
         limit, exposed = self.state.get("key_limit", 0.0), self.state.get("exposed", [])

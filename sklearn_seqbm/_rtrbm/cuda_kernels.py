@@ -1,4 +1,4 @@
-"""The RTRBM's innermost loops on a GPU. ``cpu_kernels`` documents each function.
+"""The RTRBM's innermost loops on a GPU. Their CPU twins document each function.
 
 A level of the recurrence is one fused kernel and one cuBLAS call, in each direction.
 """

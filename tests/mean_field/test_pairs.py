@@ -114,6 +114,21 @@ def test_a_stream_refits_its_pairs_seldom_and_never_on_reserved_rows(distant, mo
     assert not np.isin(reserved, learnt[-1].corpus.fingerprints()).any()
 
 
+def test_a_small_late_class_gets_its_pairs_at_once(distant):
+    (X, y), late = distant, ["awwwwwwwwwwwz", "awwwwwwwwwwz"]
+    model = MeanFieldStringClassifier(0, random_state=0).partial_fit(X, y * 1, classes=[0, 1, 2])
+    before = model.predict_proba(late)[:, 2]
+    assert (model.partial_fit(late, [2, 2]).predict(late) == 2).all() and (before < 0.01).all()
+
+
+@pytest.mark.parametrize("X", [["", "a", "b", ""], ["a"] * 4, ["ab" * 3000, "b", "ba" * 9, "a"]])
+@pytest.mark.parametrize("class_weight", [None, {0: 0}])
+def test_degenerate_strings_and_weights_give_probabilities(X, class_weight):
+    model = MeanFieldStringClassifier(4, max_iter=1, class_weight=class_weight, random_state=0)
+    proba = model.fit(X, [0, 1, 0, 1]).predict_proba([*X, ""])
+    np.testing.assert_allclose(proba.sum(axis=1), 1)
+
+
 @pytest.mark.parametrize(
     ("strings", "expected"),
     [
