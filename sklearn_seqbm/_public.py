@@ -25,7 +25,8 @@ validation_fraction : float, default=0.1
 n_iter_no_change : int or "auto", default="auto"
     Epochs without a gain of ``tol`` before the rate is cut, and then before training ends.
 averaging : float, default=2.0
-    The fitted weights are a running average over about this many epochs. 0 turns that off.
+    The fitted weights are a running average over about this many epochs, or over more in the last
+    passes. 0 turns that off.
 warm_start : bool, default=False
     Whether ``fit`` continues from the fitted weights.""",
     "device": """\

@@ -19,26 +19,30 @@ def usual_width(n_symbols: float) -> int:
     return 128 + 64 * sum(n_symbols >= least for least in (5_000, 50_000, 100_000))
 
 
-def _usual_batch_size(rows: Rows, bptt_steps: int, device: Device) -> int:
+def _usual_batch_size(rows: Rows, bptt_steps: int, repeats: bool, device: Device) -> int:
     """Aim at about 100 updates an epoch, within what keeps the device's matrix products busy."""
     n_pieces = int(count_pieces(rows.corpus, bptt_steps).sum())
     most_rows, most_steps = (4096, 2**17) if device.is_gpu else (512, 2**13)
     most = min(most_rows, most_steps * n_pieces // len(rows.corpus.codes))
-    return max(min(n_pieces // 100, most), 32 if n_pieces < 2000 else 64)
+    return max(min(n_pieces // 100, most), 32 if n_pieces < 2000 and not repeats else 64)
 
 
 def resolve(
     model: Any, rows: Rows, n_hidden: int, n_symbols: float, device: Device
 ) -> tuple[Settings, Schedule]:
-    """Regularise more where distinct data is scarce, and descend for longer where rows repeat."""
+    """Regularise more where distinct data is scarce, and end more finely where rows repeat.
+
+    Repeats pin probabilities down closely enough for the bias of a high last rate to show.
+    """
     scarcity, is_adam = _TYPICAL_SYMBOLS / n_symbols, model.solver == "adam"
     repetition = float(np.clip(1 / np.median(rows.weights), 1, 4).round(2))
+    repeats = repetition > 1.25
     decay = min(0.1 * scarcity ** (0.7 if scarcity > 1 else 0.25), 2.0) / repetition**0.75
     decay *= (n_hidden / 192) ** 0.7  # More units need smaller weights for the same effect.
     rate = 0.025 * min(256 / n_hidden, 1) * repetition**0.25 / max(scarcity, 1) ** 0.2
     settings = Settings(
         n_hidden,
-        auto(model.batch_size, _usual_batch_size(rows, model.bptt_steps, device)),
+        auto(model.batch_size, _usual_batch_size(rows, model.bptt_steps, repeats, device)),
         model.bptt_steps,
         auto(model.dropout, min(0.14 * scarcity**0.5 / repetition**0.25, 0.45)),
         auto(model.alpha, decay if is_adam else 0.0),
@@ -52,6 +56,6 @@ def resolve(
         auto(model.tol, 5e-4 / repetition),
         model.averaging,
         final_share=0.6,
-        final_rate=0.5 if model.averaging else 0.0,
+        final_rate=0.5 if model.averaging and not repeats else 0.0,
     )
     return settings, schedule
