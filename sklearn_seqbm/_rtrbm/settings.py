@@ -56,6 +56,7 @@ def resolve(
         auto(model.tol, 5e-4 / repetition),
         model.averaging,
         final_share=0.6,
+        min_final_epochs=round(7 * (repetition - 1)),
         final_rate=0.5 if model.averaging and not repeats else 0.0,
     )
     return settings, schedule

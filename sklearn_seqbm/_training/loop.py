@@ -31,6 +31,8 @@ class Schedule:
     averaging: float
     final_share: float = 0.35
     """The length of the last passes, as a share of the epochs before them."""
+    min_final_epochs: int = 0
+    """Their least length, for data whose best validation loss may come early by chance."""
     final_rate: float = 0.0
     """The share of the rate at which those passes end. Above 0, their weights are averaged."""
     min_updates: int = 50
@@ -151,8 +153,9 @@ class Descent:
         if not record.stopped:
             n_final = math.ceil(schedule.final_share * (np.argmin(record.validation_losses) + 1))
             self.optimizer.state[:2] = record.best
-            n_final = min(n_final, schedule.max_iter - len(record.losses))
-            self.anneal(rows, n_final, schedule.final_rate)
+            n_final = max(n_final, schedule.min_final_epochs)
+            n_left = schedule.max_iter - len(record.losses)
+            self.anneal(rows, min(n_final, n_left), schedule.final_rate)
 
     def stream(self, rows: Rows) -> None:
         """Make one pass of an open-ended fit. The rate and the average follow the update count."""
