@@ -17,7 +17,7 @@ from .modules import Modules
 from .objective import layout_of
 from .pairs import Form, Pairs, fit_pairs, pair_scores
 
-_STREAM_HELD_OUT = 250
+_STREAM_HELD_OUT = 1000
 _STALE_SHARE = 0.02
 _STALE_PAIRS_SHARE = 0.05
 _LEAST_PRIOR = 1e-12
