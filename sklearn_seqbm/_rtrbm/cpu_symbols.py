@@ -1,10 +1,11 @@
 """The symbol layer's innermost loops on the CPU. ``symbols`` gives the maths."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from .._compute.jit import kernel
+from .._compute.jit import inlined, kernel
 from .._compute.simd import (
     LANES,
     add_to,
@@ -16,7 +17,7 @@ from .._compute.simd import (
     log,
     mantissa,
     maximum,
-    quotient,
+    minimum,
     sigmoid,
     splat,
     store,
@@ -26,6 +27,27 @@ from .._compute.simd import (
 )
 
 _TILE = 2 * LANES
+_LN2 = math.log(2)
+_FAINTEST = 2.0**30  # The largest inverse of a prior. The product of four is within float32.
+
+
+@inlined
+def _four_nodes(top: int, n_nodes: int) -> tuple[np.uint64, np.uint64, np.uint64, np.uint64]:
+    """Give the nodes from ``top``. Any past the last repeat it."""
+    b, c, d = min(top + 1, n_nodes - 1), min(top + 2, n_nodes - 1), min(top + 3, n_nodes - 1)
+    return np.uint64(top), np.uint64(b), np.uint64(c), np.uint64(d)
+
+
+@inlined
+def _inverse(prior: Any) -> Any:
+    return minimum(splat(1.0) / prior, _FAINTEST)
+
+
+@inlined
+def _divisors(gain: Any, qa: Any, qb: Any, qc: Any, qd: Any) -> tuple[Any, ...]:
+    """Give four nodes' ``gain + q``, their products in pairs, and one over the product of all."""
+    fa, fb, fc, fd = gain + qa, gain + qb, gain + qc, gain + qd
+    return fa, fb, fc, fd, fa * fb, fc * fd, splat(1.0) / ((fa * fb) * (fc * fd))
 
 
 @kernel
@@ -57,20 +79,27 @@ def log_proba(
         for j in range(0, width, LANES):
             store(priors, (node, j), sigmoid(load(biases, (node, j))) * load(live, (j,)))
     for tile in range(len(tiles)):
-        for node in range(n_nodes):
-            product, power = splat(1.0), splat(0.0)
-            for j in range(0, width, LANES):
-                even, odd = splat(1.0), splat(1.0)
-                for i in range(0, LANES, 2):
+        offset = load(visible, (tile * LANES,))
+        for top in range(0, n_nodes, 4):
+            a, b, c, d = _four_nodes(top, n_nodes)
+            product_a = product_b = product_c = product_d = splat(1.0)
+            power_a = power_b = power_c = power_d = splat(0.0)
+            for j in range(0, width, 8):
+                for i in range(8):
                     unit = np.uint64(j + i)
-                    other = np.uint64(j + i + 1)
-                    even *= load(tiles, (tile, unit, 0)) * priors[node, unit] + 1.0
-                    odd *= load(tiles, (tile, other, 0)) * priors[node, other] + 1.0
-                product *= mantissa(even) * odd
-                power += exponent(even) + exponent(product)
-                product = mantissa(product)
-            logit = log(product) + power * math.log(2) + load(visible, (tile * LANES,))
-            store(out, (node, tile * LANES), logit)
+                    gain = load(tiles, (tile, unit, 0))
+                    product_a *= gain * priors[a, unit] + 1.0
+                    product_b *= gain * priors[b, unit] + 1.0
+                    product_c *= gain * priors[c, unit] + 1.0
+                    product_d *= gain * priors[d, unit] + 1.0
+                product_a, power_a = mantissa(product_a), power_a + exponent(product_a)
+                product_b, power_b = mantissa(product_b), power_b + exponent(product_b)
+                product_c, power_c = mantissa(product_c), power_c + exponent(product_c)
+                product_d, power_d = mantissa(product_d), power_d + exponent(product_d)
+            store(out, (a, tile * LANES), log(product_a) + power_a * _LN2 + offset)
+            store(out, (b, tile * LANES), log(product_b) + power_b * _LN2 + offset)
+            store(out, (c, tile * LANES), log(product_c) + power_c * _LN2 + offset)
+            store(out, (d, tile * LANES), log(product_d) + power_d * _LN2 + offset)
     for node in range(n_nodes):
         peak, mass = load(out, (node, 0)), splat(0.0)
         for k in range(LANES, out.shape[1], LANES):
@@ -172,9 +201,9 @@ def output_gradient(
 ) -> None:
     """Fill the three gradients from that by the logits. The last two must start at zero.
 
-    A unit's mean given symbol ``k`` is ``prior * (1 + gain) / factor``, which is also
-    ``1 - (1 - prior) / factor``. A node's deltas sum to zero, so both gradients need only
-    ``delta / factor`` in the inner loop.
+    With ``q = 1 / prior``, a unit's mean given a symbol is ``(gain + 1) / (gain + q)``, which is also
+    ``1 + (1 - q) / (gain + q)``. A node's deltas sum to zero, so both gradients are multiples of a
+    sum of ``delta / (gain + q)``.
     """
     n_nodes, width = priors.shape
     tile = np.empty((4, _TILE), np.float32)
@@ -182,33 +211,34 @@ def output_gradient(
     for first in range(0, len(gains), _TILE):  # A tile's gains and gradient stay in the cache.
         n_symbols = min(_TILE, len(gains) - first)
         for top in range(0, n_nodes, 4):
-            # Four nodes share a division. Any past the last repeat it, with deltas of zero.
-            last = n_nodes - 1
-            a, b, c, d = top, min(top + 1, last), min(top + 2, last), min(top + 3, last)
+            a, b, c, d = nodes = _four_nodes(top, n_nodes)
             for i in range(4):
                 for k in range(0, n_symbols, LANES):
-                    delta = load(deltas, (min(top + i, last), first + k)) * (top + i <= last)
+                    delta = load(deltas, (nodes[i], first + k)) * (top + i < n_nodes)
                     store(tile, (i, k), delta)
                     add_to(d_visible, (first + k,), delta)
             for j in range(0, width, LANES):
-                pa, pb = load(priors, (a, j)), load(priors, (b, j))
-                pc, pd = load(priors, (c, j)), load(priors, (d, j))
+                qa, qb = _inverse(load(priors, (a, j))), _inverse(load(priors, (b, j)))
+                qc, qd = _inverse(load(priors, (c, j))), _inverse(load(priors, (d, j)))
                 sum_a = sum_b = sum_c = sum_d = splat(0.0)
+                # A division is slow to finish, so each starts one symbol ahead of its use.
+                ahead = _divisors(load(gains, (first, j)), qa, qb, qc, qd)
                 for k in range(np.uint64(n_symbols)):
-                    at = (first + np.int64(k), j)
-                    gain = load(gains, at)
-                    fa, fb = gain * pa + 1.0, gain * pb + 1.0
-                    fc, fd = gain * pc + 1.0, gain * pd + 1.0
-                    inverse = quotient(1.0, (fa * fb) * (fc * fd))
-                    ab, cd = inverse * (fc * fd), inverse * (fa * fb)
-                    sa, sb = fb * tile[0, k] * ab, fa * tile[1, k] * ab
-                    sc, sd = fd * tile[2, k] * cd, fc * tile[3, k] * cd
-                    sum_a, sum_b, sum_c, sum_d = sum_a + sa, sum_b + sb, sum_c + sc, sum_d + sd
-                    store(d_drive, at, load(d_drive, at) + sa * pa + sb * pb + sc * pc + sd * pd)
-                add_to(d_biases, (a, j), sum_a * (pa - 1.0) * is_less(0.0, pa))
-                add_to(d_biases, (b, j), sum_b * (pb - 1.0) * is_less(0.0, pb))
-                add_to(d_biases, (c, j), sum_c * (pc - 1.0) * is_less(0.0, pc))
-                add_to(d_biases, (d, j), sum_d * (pd - 1.0) * is_less(0.0, pd))
+                    fa, fb, fc, fd, fab, fcd, shared = ahead
+                    symbol = first + np.int64(k)
+                    gain = load(gains, (min(symbol + 1, len(gains) - 1), j))
+                    ahead = _divisors(gain, qa, qb, qc, qd)
+                    ab, cd = shared * fcd, shared * fab
+                    ta, tb = fb * tile[0, k], fa * tile[1, k]
+                    tc, td = fd * tile[2, k], fc * tile[3, k]
+                    sum_a, sum_b = sum_a + ta * ab, sum_b + tb * ab
+                    sum_c, sum_d = sum_c + tc * cd, sum_d + td * cd
+                    so_far = load(d_drive, (symbol, j))
+                    store(d_drive, (symbol, j), so_far + (ta + tb) * ab + (tc + td) * cd)
+                add_to(d_biases, (a, j), sum_a * (1.0 - qa) * is_less(qa, _FAINTEST))
+                add_to(d_biases, (b, j), sum_b * (1.0 - qb) * is_less(qb, _FAINTEST))
+                add_to(d_biases, (c, j), sum_c * (1.0 - qc) * is_less(qc, _FAINTEST))
+                add_to(d_biases, (d, j), sum_d * (1.0 - qd) * is_less(qd, _FAINTEST))
     for k in range(len(gains)):
         for j in range(0, width, LANES):
             store(d_drive, (k, j), load(d_drive, (k, j)) * (load(gains, (k, j)) + 1.0))
