@@ -16,6 +16,7 @@ from .simd import FLOATS, LANES, broadcast, intrinsic, pointer_to
 
 _NARROWEST, _WIDEST = 6 * LANES, 20 * LANES
 _DEPTH = 320
+_TRANSPOSED_DEPTH = 72  # Each step reads a new cache line of ``a``, so fewer fit the L1 cache.
 
 
 @intrinsic
@@ -71,8 +72,8 @@ def _tile(n_rows: int, n_vectors: int) -> Any:
     return intrinsic(declare)
 
 
-# Six rows of four vectors take 24 of the 32 registers.
-_tall_wide, _tall_narrow = _tile(6, 4), _tile(6, 3)
+# The sums of a tall tile take 24 or 27 of the 32 registers.
+_tall_wide, _tall_narrow = _tile(6, 4), _tile(9, 3)
 _short_wide, _short_narrow = _tile(3, 4), _tile(3, 3)
 
 
@@ -80,17 +81,20 @@ _short_wide, _short_narrow = _tile(3, 4), _tile(3, 3)
 def multiply_by_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """Fill ``out = a @ b``. ``b`` has at least one row, and is six or more whole vectors wide."""
     depth, width = b.shape
-    for first in range(0, depth, _DEPTH):
-        stop, left = min(first + _DEPTH, depth), 0
+    n_layers = -(-depth // (_DEPTH if a.flags.c_contiguous else _TRANSPOSED_DEPTH))
+    for layer in range(n_layers):
+        first, stop, left = depth * layer // n_layers, depth * (layer + 1) // n_layers, 0
         while left < width:
             is_wide = (width - left) % (4 * LANES) == 0
-            for top in range(0, len(a), 6):
-                if len(a) - top > 3:
-                    if is_wide:
-                        _tall_wide(a, b, out, top, left, first, stop)
-                    else:
-                        _tall_narrow(a, b, out, top, left, first, stop)
-                elif is_wide:
+            height = 6 if is_wide else 9
+            n_tall = (len(a) + 2) // height * height
+            for top in range(0, n_tall, height):
+                if is_wide:
+                    _tall_wide(a, b, out, top, left, first, stop)
+                else:
+                    _tall_narrow(a, b, out, top, left, first, stop)
+            for top in range(n_tall, len(a), 3):
+                if is_wide:
                     _short_wide(a, b, out, top, left, first, stop)
                 else:
                     _short_narrow(a, b, out, top, left, first, stop)

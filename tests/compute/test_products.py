@@ -16,7 +16,7 @@ def random_matrix(*shape):
     ("function", "n_vectors"),
     [(multiply_by_tiles, st.integers(6, 14)), (multiply, st.sampled_from([1, 5, 6, 20, 21]))],
 )
-@given(n_rows=st.integers(1, 14), depth=st.integers(1, 700), flip=st.booleans(), data=st.data())
+@given(n_rows=st.integers(1, 22), depth=st.integers(1, 700), flip=st.booleans(), data=st.data())
 def test_products_match_numpy_and_write_only_their_rows(
     function, n_vectors, n_rows, depth, flip, data
 ):
