@@ -28,6 +28,9 @@ _COST = 2.0
 _N_PASSES = 6
 _LOGITS_PER_MARGIN = 4.0
 
+_Sparse = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""The arrays of a CSR matrix: its values, their columns, and where each row starts."""
+
 
 class Form(NamedTuple):
     """Which pairs are features. Unless ``is_aligned``, gaps of 3-4, 5-8, 9-16... are as one."""
@@ -53,8 +56,8 @@ def _count(
     n_positions: int,
     columns: np.ndarray,
     places: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Count each row's features, as CSR arrays. ``columns`` maps buckets to them, from 1; 0 skips.
+) -> _Sparse:
+    """Count each row's features. ``columns`` maps buckets to them, from 1; 0 skips.
 
     ``places`` has a zero for each column, and is scratch. Saved models depend on these hashes.
     """
@@ -83,6 +86,31 @@ def _count(
                     counts[places[column] - 1] += 1
         starts[row + 1] = n
     return counts[:n], found[:n], starts
+
+
+@kernel
+def _frequencies(found: np.ndarray, starts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Give the total weight of the rows that have a feature in each bucket."""
+    totals = np.zeros(_N_BUCKETS, np.float32)
+    for row in range(len(weights)):
+        for i in range(starts[row], starts[row + 1]):
+            totals[found[i]] += weights[row]
+    return totals
+
+
+@kernel
+def _renumber(
+    counts: np.ndarray, found: np.ndarray, starts: np.ndarray, columns: np.ndarray
+) -> None:
+    """Turn buckets into columns in place, and close up over those that have none."""
+    before, n = starts.copy(), 0
+    for row in range(len(starts) - 1):
+        for i in range(before[row], before[row + 1]):
+            column = columns[found[i]]
+            if column:
+                counts[n], found[n] = counts[i], column - 1
+                n += 1
+        starts[row + 1] = n
 
 
 @kernel
@@ -131,24 +159,11 @@ def _columns_of(buckets: np.ndarray) -> np.ndarray:
     return columns
 
 
-def _counts(corpus: Corpus, form: Form, columns: np.ndarray, n_columns: int) -> csr_array:
+def _counts(corpus: Corpus, form: Form, columns: np.ndarray, n_columns: int) -> _Sparse:
     gaps = range(form.span + 1)
     bands = [gap if form.is_aligned or not gap else (gap - 1).bit_length() + 1 for gap in gaps]
     arguments = (np.array(bands), form.n_positions, columns, np.zeros(n_columns + 1, np.int32))
-    return csr_array(_count(corpus.codes, corpus.offsets, *arguments), (len(corpus), n_columns))
-
-
-def _values(corpus: Corpus, form: Form, columns: np.ndarray, rarities: np.ndarray) -> csr_array:
-    X = _counts(corpus, form, columns, len(rarities))
-    _weigh(X.data, X.indices, X.indptr, rarities)
-    return X
-
-
-def _frequencies(rows: Rows, form: Form) -> np.ndarray:
-    """Give the total weight of the rows that have a feature in each bucket."""
-    X = _counts(rows.corpus, form, np.arange(1, _N_BUCKETS + 1, dtype=np.int32), _N_BUCKETS)
-    X.data.fill(1)
-    return X.T @ rows.weights.astype(np.float32)
+    return _count(corpus.codes, corpus.offsets, *arguments)
 
 
 def fit_pairs(rows: Rows, form: Form, n_classes: int, n_passes: int = _N_PASSES) -> Pairs:
@@ -160,19 +175,21 @@ def fit_pairs(rows: Rows, form: Form, n_classes: int, n_passes: int = _N_PASSES)
     sample = rng.permutation(len(rows))
     sizes = rows.corpus.lengths[sample] + 2
     rows = rows.take(sample[np.cumsum(sizes) - sizes < _MAX_SYMBOLS])
-    frequencies = _frequencies(rows, form)
+    X = _counts(rows.corpus, form, np.arange(1, _N_BUCKETS + 1, dtype=np.int32), _N_BUCKETS)
+    frequencies = _frequencies(*X[1:], rows.weights.astype(np.float32))
     buckets = np.flatnonzero(frequencies).astype(np.int32)
     buckets = buckets[np.argsort(-frequencies[buckets], kind="stable")[: _MAX_WEIGHTS // n_classes]]
     shares = (1 + frequencies[buckets]) / (1 + rows.weights.sum())
     rarities = (1 - np.log(shares)).astype(np.float32)
-    X = _values(rows.corpus, form, _columns_of(buckets), rarities)
+    _renumber(*X, _columns_of(buckets))
+    _weigh(*X, rarities)
     order = np.concatenate([rng.permutation(len(rows)) for _ in range(n_passes)])
     costs = _COST * np.maximum(rows.weights, 1e-9, dtype=np.float64)
     weights = np.empty((len(buckets), n_classes), np.float32)
     for first in range(0, n_classes, LANES):
         signs = np.where(rows.labels[:, None] == first + np.arange(LANES), 1, -1).astype(np.float32)
         vectors = np.zeros((len(buckets), LANES), np.float32)
-        _ascend(X.data, X.indices, X.indptr, signs, costs, order, vectors)
+        _ascend(*X, signs, costs, order, vectors)
         weights[:, first : first + LANES] = vectors[:, : n_classes - first] * _LOGITS_PER_MARGIN
     return Pairs(buckets, rarities, weights)
 
@@ -182,8 +199,10 @@ def pair_scores(pairs: Pairs, form: Form, corpus: Corpus, device: Device) -> np.
     out, columns = np.empty((len(corpus), pairs.weights.shape[1])), _columns_of(pairs.buckets)
 
     def work(chunk: tuple[int, int]) -> None:
-        X = _values(corpus.slice(*chunk), form, columns, pairs.rarities)
-        out[slice(*chunk)] = X @ pairs.weights
+        part, n_columns = corpus.slice(*chunk), len(pairs.buckets)
+        X = _counts(part, form, columns, n_columns)
+        _weigh(*X, pairs.rarities)
+        out[slice(*chunk)] = csr_array(X, (len(part), n_columns)) @ pairs.weights
 
     with device.working() as run:
         run(work, corpus.chunks(_CHUNK_SYMBOLS))
