@@ -66,7 +66,7 @@ def rtrbm_training(folder: Path) -> Iterator[str]:
     batchings = [lstm.batches(words, 64, by_length=flag) for flag in (False, True)]
     lstm.epoch(batchings[0])
     jobs = [partial(ours.fit, words), *(partial(lstm.epoch, batches) for batches in batchings)]
-    five_epochs, *theirs = in_turn(jobs, 5)
+    five_epochs, *theirs = in_turn(jobs, 15)
     # For each symbol: three products with the recurrence, and nine operations a visible weight.
     flops = sum(len(word) + 1 for word in words) * (6 * 200**2 + 9 * ours.components_.size)
     rate = product_rate()

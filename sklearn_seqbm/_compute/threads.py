@@ -45,6 +45,8 @@ def thread_map(n_threads: int) -> Iterator[Map]:
     with serial_blas, ThreadPoolExecutor(max(n_threads - 1, 1)) as pool:
 
         def run(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+            if n_threads == 1 or len(items) == 1:
+                return [function(item) for item in items]
             results: list[Any] = [None] * len(items)
             waiting = list(reversed(range(len(items))))
 

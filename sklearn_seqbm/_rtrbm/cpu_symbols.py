@@ -201,9 +201,9 @@ def output_gradient(
 ) -> None:
     """Fill the three gradients from that by the logits. The last two must start at zero.
 
-    With ``q = 1 / prior``, a unit's mean given a symbol is ``(gain + 1) / (gain + q)``, which is also
-    ``1 + (1 - q) / (gain + q)``. A node's deltas sum to zero, so both gradients are multiples of a
-    sum of ``delta / (gain + q)``.
+    With ``q = 1 / prior``, a unit's mean given a symbol is ``(gain + 1) / (gain + q)``, which is
+    also ``1 + (1 - q) / (gain + q)``. A node's deltas sum to zero, so both gradients are multiples
+    of a sum of ``delta / (gain + q)``.
     """
     n_nodes, width = priors.shape
     tile = np.empty((4, _TILE), np.float32)

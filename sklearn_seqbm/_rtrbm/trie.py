@@ -5,6 +5,7 @@ of the recurrence is one matrix product and nothing is padded. An *event* is one
 sequence, predicted from the node before it.
 """
 
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,8 @@ def count_pieces(corpus: Corpus, n_steps: int) -> np.ndarray:
 
 def truncated(corpus: Corpus, n_steps: int) -> Pieces:
     """Cut long sequences to ``n_steps``, each piece with a quarter as many codes of lead-in."""
+    if corpus.lengths.max() <= n_steps:
+        return whole(corpus)
     counts = count_pieces(corpus, n_steps)
     rows = np.repeat(np.arange(len(corpus)), counts)
     ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
@@ -155,23 +158,24 @@ def build_tries(
     positions = np.empty(edges[1, -1], np.int64)
     _fill(*arguments, edges.copy(), shared, links, events, positions)
 
-    event_weights = device.put(weights.astype(np.float32, copy=False)[events[2]])
+    event_weights = device.put(weights.astype(np.float32, copy=False).take(events[2]))
     parents, inputs = device.put(links[0]), device.put(links[1])
     nodes, targets = device.put(events[0]), device.put(events[1])
-    tries = []
-    for first, last in zip(firsts[:-1].tolist(), firsts[1:].tolist(), strict=True):
-        levels, event_levels = edges[:, first : last + 1]
-        n, e = slice(int(levels[0]), int(levels[-1])), slice(*event_levels[[0, -1]].tolist())
-        tries.append(
-            Trie(
-                levels - n.start,
-                event_levels - e.start,
-                parents[n],
-                inputs[n],
-                nodes[e],
-                targets[e],
-                event_weights[e],
-                positions[e],
-            )
+    # Each trie has its own copy of the edge it shares with the next, and counts from zero.
+    shard_of = np.repeat(np.arange(len(depths)), depths + 1)
+    own, first = np.arange(len(shard_of)) - shard_of, firsts[shard_of]
+    levels, event_levels = edges.take(own, axis=1) - edges.take(first, axis=1)
+    cuts = (firsts + np.arange(len(firsts)), *edges[:, firsts])
+    return [
+        Trie(
+            levels[d],
+            event_levels[d],
+            parents[n],
+            inputs[n],
+            nodes[e],
+            targets[e],
+            event_weights[e],
+            positions[e],
         )
-    return tries
+        for d, n, e in zip(*(starmap(slice, pairwise(cut.tolist())) for cut in cuts), strict=True)
+    ]

@@ -15,17 +15,17 @@ _MAX_GRADIENT_FLOATS = 2**27
 
 
 class Scratch:
-    """Named float32 buffers that one thread reuses from call to call."""
+    """Named float32 buffers that one thread reuses. Only their number of rows may vary."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
         self._buffers: dict[str, Array] = {}
 
-    def __call__(self, name: str, *shape: int) -> Array:
-        size = math.prod(shape)
-        if name not in self._buffers or len(self._buffers[name]) < size:
-            self._buffers[name] = self._device.empty(size + size // 4)
-        return self._buffers[name][:size].reshape(shape)
+    def __call__(self, name: str, n_rows: int, *row_shape: int) -> Array:
+        buffer = self._buffers.get(name)
+        if buffer is None or len(buffer) < n_rows:
+            buffer = self._buffers[name] = self._device.empty(n_rows + n_rows // 4, *row_shape)
+        return buffer[:n_rows]
 
 
 class Objective(ABC):
