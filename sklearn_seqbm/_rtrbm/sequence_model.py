@@ -27,7 +27,8 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Hidden units, at most 8,192. ``"auto"`` is 128 to 320, by the amount of data.
+        Hidden units, at most 8,192. ``"auto"`` is 128 to 320: more for more data, unless its rows
+        repeat.
     gradient : {"exact", "cd"}, default="exact"
         The exact gradient of the likelihood, or the paper's contrastive divergence.
     cd_steps : int or (int, int), default=(1, 10)
@@ -40,10 +41,12 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     batch_size : int or "auto", default="auto"
         Sequences in an update. ``"auto"`` aims at 100 updates an epoch.
     dropout : float or "auto", default="auto"
-        The share of the recurrent input dropped in training. ``"auto"`` is more for less data.
+        The share of the recurrent input dropped in training. ``"auto"`` is more for less data, and
+        less where rows repeat.
     alpha : float or "auto", default="auto"
         Decay of the recurrent weights, per unit of learning rate. The other weights decay at up to
-        a quarter of this. ``"auto"`` is more for less data or more units, and 0 for SGD.
+        a quarter of this. ``"auto"`` is more for less data or more units, less where rows repeat,
+        and 0 for SGD.
     init_scale : float, default=0.5
         The standard deviation of the initial weights.
     bptt_steps : int, default=128
@@ -216,9 +219,9 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             device = self._device()
             rows = balanced_rows(*self._read_ended(X, sample_weight))
             n_symbols = self._count_distinct(rows) * float(rows.corpus.lengths.mean())
-            shape = (len(self._alphabet) + 1, int(auto(self.n_hidden, usual_width(n_symbols))))
-            _, n_hidden = self._state.setdefault("shape", shape)
-            settings, schedule = resolve(self, rows, n_hidden, n_symbols, device)
+            n_hidden = int(auto(self.n_hidden, usual_width(rows, n_symbols)))
+            _, n_hidden = self._state.setdefault("shape", (len(self._alphabet) + 1, n_hidden))
+            settings, schedule = resolve(self, rows, n_hidden, n_symbols, device, streaming)
             objective = SymbolObjective(settings, len(self._alphabet) + 1, device)
             objective.share_out(rows)
             self._train(objective, schedule, rows, monitor, streaming)

@@ -12,11 +12,18 @@ from .objective import Settings
 from .trie import count_pieces
 
 _TYPICAL_SYMBOLS = 30_000
+_REPEATS = 1.25
 
 
-def usual_width(n_symbols: float) -> int:
-    """Choose the number of hidden units for this many symbols of distinct sequences."""
-    return 128 + 64 * sum(n_symbols >= least for least in (5_000, 50_000, 100_000))
+def _repetition(rows: Rows) -> float:
+    """Give about how many times the usual distinct row occurs, from 1 to 4."""
+    return float(np.clip(1 / np.median(rows.weights), 1, 4).round(2))
+
+
+def usual_width(rows: Rows, n_symbols: float) -> int:
+    """Choose the number of hidden units, given the symbols in distinct sequences."""
+    steps = (5_000, 500_000, 10**6) if _repetition(rows) > _REPEATS else (5_000, 50_000, 100_000)
+    return 128 + 64 * sum(n_symbols >= least for least in steps)
 
 
 def _usual_batch_size(rows: Rows, bptt_steps: int, repeats: bool, device: Device) -> int:
@@ -28,23 +35,28 @@ def _usual_batch_size(rows: Rows, bptt_steps: int, repeats: bool, device: Device
 
 
 def resolve(
-    model: Any, rows: Rows, n_hidden: int, n_symbols: float, device: Device
+    model: Any, rows: Rows, n_hidden: int, n_symbols: float, device: Device, streaming: bool
 ) -> tuple[Settings, Schedule]:
     """Regularise more where distinct data is scarce, and end more finely where rows repeat.
 
-    Repeats pin probabilities down closely enough for the bias of a high last rate to show.
+    Repeats pin probabilities down closely enough for the bias of dropout, of decay and of a high
+    last rate to show. The noise of a high first rate regularises instead, and leaves none, except
+    in a stream, which has no last passes to remove it.
     """
     scarcity, is_adam = _TYPICAL_SYMBOLS / n_symbols, model.solver == "adam"
-    repetition = float(np.clip(1 / np.median(rows.weights), 1, 4).round(2))
-    repeats = repetition > 1.25
+    repetition = _repetition(rows)
+    repeats = repetition > _REPEATS
     decay = min(0.1 * scarcity ** (0.7 if scarcity > 1 else 0.25), 2.0) / repetition**0.75
     decay *= (n_hidden / 192) ** 0.7  # More units need smaller weights for the same effect.
     rate = 0.025 * min(256 / n_hidden, 1) * repetition**0.25 / max(scarcity, 1) ** 0.2
+    dropout = min(0.14 * scarcity**0.5 / repetition**0.25, 0.45)
+    if repeats and not streaming:
+        rate, decay, dropout = rate * 3, decay / 2, dropout / 2
     settings = Settings(
         n_hidden,
         auto(model.batch_size, _usual_batch_size(rows, model.bptt_steps, repeats, device)),
         model.bptt_steps,
-        auto(model.dropout, min(0.14 * scarcity**0.5 / repetition**0.25, 0.45)),
+        auto(model.dropout, dropout),
         auto(model.alpha, decay if is_adam else 0.0),
         model._step_range() if model.gradient == "cd" else None,
     )
