@@ -1,8 +1,8 @@
 """Products of small matrices, inside kernels.
 
 BLAS copies both operands into panels on every call, which is a large part of the work when one of
-them has a few dozen rows. With AVX-512, tiles that read the operands where they lie are faster, as
-long as the other operand fits the L2 cache. Everything else goes to BLAS.
+them has a few dozen rows. With AVX2 or AVX-512, tiles that read the operands where they lie are
+faster, as long as the other operand fits the L2 cache. Everything else goes to BLAS.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 
-from .jit import kernel
+from .jit import inlined, kernel
 from .simd import FLOATS, LANES, broadcast, intrinsic, pointer_to
 
 _NARROWEST, _WIDEST = 6 * LANES, 20 * LANES
@@ -19,15 +19,17 @@ _DEPTH = 320
 _TRANSPOSED_DEPTH = 72  # Each step reads a new cache line of ``a``, so fewer fit the L1 cache.
 
 
-@intrinsic
-def _has_wide_registers(context: Any) -> Any:
-    """Whether the kernel is being compiled for AVX-512."""
+def _compiled_for(feature: str) -> Any:
+    """Make an intrinsic that says whether the kernel is being compiled for a CPU feature."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _, _, features = context.codegen().magic_tuple()
-        return context.get_constant(types.boolean, "+avx512f" in features)
+        return context.get_constant(types.boolean, f"+{feature}" in features)
 
-    return types.boolean(), codegen
+    return intrinsic(lambda context: (types.boolean(), codegen))
+
+
+_has_avx2, _has_avx512 = _compiled_for("avx2"), _compiled_for("avx512f")
 
 
 def _tile(n_rows: int, n_vectors: int) -> Any:
@@ -72,18 +74,25 @@ def _tile(n_rows: int, n_vectors: int) -> Any:
     return intrinsic(declare)
 
 
-# The sums of a tall tile take 24 or 27 of the 32 registers.
-_tall_wide, _tall_narrow = _tile(6, 4), _tile(9, 3)
-_short_wide, _short_narrow = _tile(3, 4), _tile(3, 3)
+# The sums of a tall tile take 24 or 27 of the 32 registers of AVX-512, or 12 of the 16 of AVX2.
+_tall_wide, _tall_narrow, _tall_slim = _tile(6, 4), _tile(9, 3), _tile(6, 1)
+_short_wide, _short_narrow, _short_slim = _tile(3, 4), _tile(3, 3), _tile(3, 1)
+
+
+@inlined
+def _layers(a: np.ndarray) -> list[tuple[int, int]]:
+    """Cut the shared axis into even parts that fit the L1 cache."""
+    depth = a.shape[1]
+    n = -(-depth // (_DEPTH if a.flags.c_contiguous else _TRANSPOSED_DEPTH))
+    return [(depth * layer // n, depth * (layer + 1) // n) for layer in range(n)]
 
 
 @kernel
 def multiply_by_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """Fill ``out = a @ b``. ``b`` has at least one row, and is six or more whole vectors wide."""
-    depth, width = b.shape
-    n_layers = -(-depth // (_DEPTH if a.flags.c_contiguous else _TRANSPOSED_DEPTH))
-    for layer in range(n_layers):
-        first, stop, left = depth * layer // n_layers, depth * (layer + 1) // n_layers, 0
+    width = b.shape[1]
+    for first, stop in _layers(a):
+        left = 0
         while left < width:
             is_wide = (width - left) % (4 * LANES) == 0
             height = 6 if is_wide else 9
@@ -102,9 +111,23 @@ def multiply_by_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
+def multiply_by_slim_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """Do the same with tiles one vector wide, for CPUs with less room in their registers."""
+    n_tall = (len(a) + 2) // 6 * 6
+    for first, stop in _layers(a):
+        for left in range(0, b.shape[1], LANES):
+            for top in range(0, n_tall, 6):
+                _tall_slim(a, b, out, top, left, first, stop)
+            if n_tall < len(a):
+                _short_slim(a, b, out, n_tall, left, first, stop)
+
+
+@kernel
 def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """Fill ``out = a @ b``. Rows of ``b`` and ``out`` are whole vectors; ``a`` may be a ``.T``."""
-    if _has_wide_registers() and _NARROWEST <= b.shape[1] <= _WIDEST:
+    if not (_has_avx2() and _NARROWEST <= b.shape[1] <= _WIDEST):
+        np.dot(a, b, out)
+    elif _has_avx512():
         multiply_by_tiles(a, b, out)
     else:
-        np.dot(a, b, out)
+        multiply_by_slim_tiles(a, b, out)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sklearn_seqbm._compute.products import multiply, multiply_by_tiles
+from sklearn_seqbm._compute.products import multiply, multiply_by_slim_tiles, multiply_by_tiles
 from sklearn_seqbm._compute.simd import LANES
 from sklearn_seqbm._rtrbm.cpu_kernels import transpose
 
@@ -14,7 +14,11 @@ def random_matrix(*shape):
 
 @pytest.mark.parametrize(
     ("function", "n_vectors"),
-    [(multiply_by_tiles, st.integers(6, 14)), (multiply, st.sampled_from([1, 5, 6, 20, 21]))],
+    [
+        (multiply_by_tiles, st.integers(6, 14)),
+        (multiply_by_slim_tiles, st.integers(6, 14)),
+        (multiply, st.sampled_from([1, 5, 6, 20, 21])),
+    ],
 )
 @given(n_rows=st.integers(1, 22), depth=st.integers(1, 700), flip=st.booleans(), data=st.data())
 def test_products_match_numpy_and_write_only_their_rows(
