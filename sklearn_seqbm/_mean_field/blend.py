@@ -6,13 +6,20 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from .._input.corpus import Corpus
+from .warping import run_share
+
 _PRIOR_SPREAD = np.array([0.2, 0.2, 0.2, 0.3])
 
 
-def usual_blend(mean_length: float, has_counts: bool, has_pairs: bool) -> np.ndarray:
-    """Give the weights to use without evidence. Long strings favour pairs over counts."""
-    stretch = math.sqrt(max(mean_length / 10, 1))
-    for_counts, for_pairs = 0.4 / stretch, min(0.2 * stretch**2, 0.6) * has_pairs
+def usual_blend(corpus: Corpus, has_counts: bool, has_pairs: bool) -> np.ndarray:
+    """Give the weights to use without evidence.
+
+    Long strings favour pairs over counts. So do runs of a symbol, which fill a window or an n-gram.
+    """
+    stretch = math.sqrt(max(corpus.lengths.mean() / 10, 1))
+    for_counts, for_pairs = 0.4 / stretch, min(0.2 * stretch**2, 0.6)
+    for_pairs = np.interp(run_share(corpus), [0, 0.4], [for_pairs, 0.8]) * has_pairs
     if not has_counts:
         return np.array([1 - for_pairs, 0, 0, for_pairs])
     return np.array([0.5, for_counts, 0.2, 0]) * (1 - for_pairs) + [0, 0, 0, for_pairs]

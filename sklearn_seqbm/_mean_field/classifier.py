@@ -404,7 +404,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
             form = pair_form_for(self, shape, rows)
             state.update(shape=list(astuple(shape)), pair_form=list(form))
             has_counts = self.ngram_order > 0 and not is_exact_model(self, shape)
-            usual = usual_blend(float(rows.corpus.lengths.mean()), has_counts, form.span > 0)
+            usual = usual_blend(rows.corpus, has_counts, form.span > 0)
             state["blend"] = state["usual_blend"] = usual
         return rows, self._scorer()
 

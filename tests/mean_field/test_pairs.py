@@ -144,6 +144,14 @@ def test_the_share_of_runs(strings, expected):
     assert run_share(corpus_of(strings)) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("X", "expected"), [(["abcabc", "cbacb"], 0.2), (["aaabbb", "bbbcc"], 0.8)]
+)
+def test_without_held_out_rows_runs_favour_the_pairs(X, expected):
+    model = MeanFieldStringClassifier(0, max_iter=1, early_stopping=False).fit(X, [0, 1])
+    assert model.pair_blend_ == pytest.approx(expected)
+
+
 @given(st.lists(st.integers(0, 9), min_size=1), st.floats(0, 0.5))
 def test_warping_keeps_each_symbol_in_its_row_and_in_order(lengths, rate):
     corpus = Corpus.from_lengths(np.arange(sum(lengths)), np.array(lengths))
