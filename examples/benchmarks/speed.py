@@ -200,7 +200,7 @@ def threads(folder: Path) -> Iterator[str]:
         ]
         for method in ("fit", "score"):
             jobs = [partial(getattr(model, method), X, y) for model in models]
-            yield race(f"{kind.__name__} {method}, n_jobs=2", "n_jobs=1", *jobs)
+            yield race(f"{kind.__name__} {method}, n_jobs=2", "n_jobs=1", *jobs, repeats=9)
 
 
 def nesting(folder: Path) -> Iterator[str]:

@@ -16,7 +16,7 @@ from .modules import Modules, Shape, Strings
 from .partition import Partition, is_tractable
 from .warping import run_share, warped
 
-_SLICES_WORTH_A_THREAD = 200_000
+_SLICES_WORTH_A_THREAD = 100_000
 _WARP_PER_DROPOUT = 3.0
 # Weights that know the position overfit first, so they learn more slowly.
 _RATES = {"fields": 0.1, "visible": 0.1}
