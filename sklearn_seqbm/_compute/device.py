@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from joblib import effective_n_jobs
 
-from .threads import Map, thread_map
+from .threads import Threads, open_threads
 
 Array: TypeAlias = Any
 """A NumPy array on the CPU, or a CuPy array on a GPU."""
@@ -75,9 +75,9 @@ class Device:
         return copy
 
     @contextmanager
-    def working(self) -> Iterator[Map]:
-        """Yield a ``map`` over this device's threads, and explain a lack of memory."""
-        with _explained_memory(), thread_map(self.n_threads) as run:
+    def working(self) -> Iterator[Threads]:
+        """Yield this device's threads, and explain a lack of memory."""
+        with _explained_memory(), open_threads(self.n_threads) as run:
             yield run
 
 

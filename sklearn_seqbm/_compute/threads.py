@@ -10,7 +10,7 @@ from typing import Any
 import scipy.linalg  # noqa: F401  Loads the BLAS that Numba calls, before the controller looks.
 from threadpoolctl import ThreadpoolController
 
-Map = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+Job = Callable[[], Any]
 
 _controller = cache(ThreadpoolController)
 
@@ -39,32 +39,61 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 
 
-@contextmanager
-def thread_map(n_threads: int) -> Iterator[Map]:
-    """Yield a ``map`` that shares its items among ``n_threads``, the caller's included."""
-    with serial_blas, ThreadPoolExecutor(max(n_threads - 1, 1)) as pool:
+class Threads:
+    """The calling thread and its helpers. The caller does the work that no helper is free for."""
 
-        def run(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-            if n_threads == 1 or len(items) == 1:
-                return [function(item) for item in items]
-            results: list[Any] = [None] * len(items)
-            waiting = list(reversed(range(len(items))))
+    def __init__(self, pool: ThreadPoolExecutor, n_helpers: int) -> None:
+        self._pool, self._n_helpers = pool, n_helpers
 
-            def work() -> None:
-                while True:
-                    try:
-                        index = waiting.pop()
-                    except IndexError:
-                        return
-                    results[index] = function(items[index])
+    def __call__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """Map a function over the items, sharing them out."""
+        if not self._n_helpers or len(items) == 1:
+            return [function(item) for item in items]
+        results: list[Any] = [None] * len(items)
+        waiting = list(reversed(range(len(items))))
 
-            helpers = [pool.submit(work) for _ in range(min(n_threads, len(items)) - 1)]
-            try:
-                work()
-            finally:
-                waiting.clear()
-            for helper in helpers:
+        def work() -> None:
+            while True:
+                try:
+                    index = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = function(items[index])
+
+        helpers = [self._pool.submit(work) for _ in range(min(self._n_helpers, len(items) - 1))]
+        try:
+            work()
+        finally:
+            waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
                 helper.result()
-            return results
+        return results
 
-        yield run
+    def begin(self, jobs: Sequence[Job]) -> Callable[[], list[Any]]:
+        """Hand jobs to the helpers, and give a function that finishes them and gives their results.
+
+        That function may be called again, even after an interrupt or once the threads have ended.
+        """
+        if not self._n_helpers:
+            return [job() for job in jobs].copy
+        begun = [(cache(job), self._pool.submit(job)) for job in jobs]
+
+        def finish() -> list[Any]:
+            for job, future in begun:
+                if future.cancel():
+                    job()
+            return [job() if future.cancelled() else future.result() for job, future in begun]
+
+        return finish
+
+
+@contextmanager
+def open_threads(n_threads: int) -> Iterator[Threads]:
+    """Yield ``n_threads``, the caller's included."""
+    pool = ThreadPoolExecutor(max(n_threads - 1, 1))
+    with serial_blas:
+        try:
+            yield Threads(pool, n_threads - 1)
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -8,6 +8,7 @@ from scipy.linalg import block_diag
 from scipy.special import log_softmax
 
 from .._classifier import SequenceClassifier
+from .._compute.threads import Job
 from .._estimator import SymbolEstimator
 from .._input.corpus import Corpus
 from .._input.targets import read_class_weights, read_labels
@@ -225,7 +226,6 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         with self._fitting(resume=self._resumes(streaming=False)):
             rows, scorer = self._take_in(X, y, sample_weight, None, streaming=False)
             scorer.memorise(rows)
-            scorer.set_couplings()
             self._descend(scorer, rows, monitor, streaming=False)
         return self
 
@@ -437,10 +437,15 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
             for name, size in self._shape().arrays().items()
         }
 
-    def _calibrate(self, weights: Weights, fitting: Rows, held: Rows) -> None:
+    def _side_jobs(self, fitting: Rows, held: Rows | None) -> list[Job]:
+        scorer = self._scorer()
+        jobs = scorer.coupling_jobs()
+        return jobs + scorer.blend_jobs(fitting, held) if held and scorer.is_blended else jobs
+
+    def _calibrate(self, weights: Weights, held: Rows, results: list[Any]) -> None:
         scorer = self._scorer()
         if scorer.is_blended:
-            scorer.calibrate(weights, fitting, held)
+            scorer.calibrate(held, weights, *results[-2:])
 
     @staticmethod
     def _migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """A fitted classifier's state, and the scores that it gives."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._compute.device import Device
+from .._compute.threads import Job
 from .._counts.table import Table
 from .._input.corpus import Corpus
 from .._training.layout import Weights
@@ -88,10 +88,6 @@ class Scorer:
             scores += for_pairs * self._pair_scores(self.state.get("pairs"), corpus)
         return scores
 
-    def _side_by_side(self, *jobs: Callable[[], Any]) -> list[Any]:
-        with self.device.working() as run:
-            return run(lambda job: job(), jobs)
-
     def _class_sizes(self) -> np.ndarray:
         return np.bincount(self.memory().labels, minlength=self.shape.n_classes)
 
@@ -118,11 +114,11 @@ class Scorer:
         rows = self.memory().where(~self._are_reserved(self.state["keys"]))
         self.state.update(pairs=self._fit_pairs(rows), pending_for_pairs=0)
 
-    def set_couplings(self) -> None:
-        """Set both kinds from the whole memory. That leaves a later stream no row to reserve."""
+    def coupling_jobs(self) -> list[Job]:
+        """Give jobs that set both kinds from the whole memory, so no row can be reserved later."""
         self.state["key_limit"] = 0.0
         self.state.pop("reserved", None)
-        self._side_by_side(self._count, self._learn_pairs)
+        return [self._count, self._learn_pairs]
 
     def count_if_stale(self) -> bool:
         """Count again if a class's memory has changed by 2%; give whether it had.
@@ -146,7 +142,7 @@ class Scorer:
             return np.zeros((len(held), self.shape.n_classes))
         return self._coupling_scores(count_couplings(others, self.order, self.shape.n_codes), held)
 
-    def _fit_blend(
+    def calibrate(
         self, held: Rows, weights: Weights, counted: np.ndarray, pairs: list[np.ndarray] | None
     ) -> None:
         """Fit the blend on rows that none of these three has seen."""
@@ -155,16 +151,13 @@ class Scorer:
         parts = np.stack([modules, counted, prior, self._pair_scores(pairs, held.corpus)])
         self.state["blend"] = fit_blend(parts, held.labels, held.weights, self.state["usual_blend"])
 
-    def calibrate(self, weights: Weights, fitting: Rows, held: Rows) -> None:
-        """Fit the blend, given modules that were trained on ``fitting`` alone."""
+    def blend_jobs(self, fitting: Rows, held: Rows) -> list[Job]:
+        """Give jobs that make ``calibrate``'s last two arguments from ``fitting`` alone."""
         # Class weights bear on the loss, and must not pass for counts.
         counts = fitting.weights / np.maximum(self.state["class_weights"], 1e-12)[fitting.labels]
         fitting = replace(fitting, weights=np.maximum(counts, 1e-12))
         others, _ = remember(fitting, self.shape.n_classes)
-        counted, pairs = self._side_by_side(
-            lambda: self._scores_without(held.corpus, others), lambda: self._fit_pairs(others)
-        )
-        self._fit_blend(held, weights, counted, pairs)
+        return [lambda: self._scores_without(held.corpus, others), lambda: self._fit_pairs(others)]
 
     def _are_reserved(self, keys: np.ndarray) -> np.ndarray:
         limit, exposed = self.state.get("key_limit", 0.0), self.state.get("exposed", [])
@@ -191,4 +184,4 @@ class Scorer:
         if "reserved" in self.state:
             arrays, counted = self.state["reserved"]
             held = self.weighted(Rows.from_arrays(arrays))
-            self._fit_blend(held, self.state["weights"], counted, self.state.get("pairs"))
+            self.calibrate(held, self.state["weights"], counted, self.state.get("pairs"))

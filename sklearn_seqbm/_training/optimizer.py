@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._compute.device import Array
-from .._compute.threads import Map
+from .._compute.threads import Threads
 from .objective import Objective, Scratch
 
 _WEIGHTS_WORTH_A_THREAD = 100_000
@@ -16,7 +16,7 @@ _WEIGHTS_WORTH_A_THREAD = 100_000
 class Evaluator:
     """Runs an objective's shards on the device's threads, adding to losses and gradients."""
 
-    def __init__(self, objective: Objective, run: Map) -> None:
+    def __init__(self, objective: Objective, run: Threads) -> None:
         self.objective, self.device, self._run = objective, objective.device, run
         n_shards, layout = objective.n_shards, objective.layout
         self.gradients = self.device.zeros(n_shards, layout.size)
@@ -54,7 +54,7 @@ class Optimizer(Evaluator):
     """Holds the weights, their running average and the moments, on the device."""
 
     def __init__(
-        self, objective: Objective, run: Map, state: np.ndarray, n_updates: int, solver: str
+        self, objective: Objective, run: Threads, state: np.ndarray, n_updates: int, solver: str
     ) -> None:
         super().__init__(objective, run)
         self.state = self.device.floats(state)

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tqdm.auto import tqdm
 
 from .._compute.device import Array, Device, open_device
+from .._compute.threads import Job
 from .._estimator import Estimator, Interrupted
 from .._parameters import (
     AUTO,
@@ -75,8 +76,15 @@ class Trainable(Estimator, ABC):
     def _set_weights(self, weights: Weights) -> None:
         """Store host weights as fitted attributes, without their padding."""
 
-    def _calibrate(self, weights: Weights, fitting: Rows, held: Rows) -> None:
-        """Use the validation rows once more, with padded host weights that never saw them."""
+    def _side_jobs(self, fitting: Rows, held: Rows | None) -> list[Job]:
+        """Give the parts of a whole fit that need no weights, and so may run beside the descent."""
+        return []
+
+    def _calibrate(self, weights: Weights, held: Rows, results: list[Any]) -> None:
+        """Use the validation rows once more, with padded host weights that never saw them.
+
+        ``results`` are those of the side jobs.
+        """
 
     def _device(self) -> Device:
         return open_device(self.device, self.n_jobs)
@@ -133,6 +141,9 @@ class Trainable(Estimator, ABC):
         bar = tqdm(desc=type(self).__name__, unit=" epochs", disable=streaming or not self.verbose)
         try:
             with device.working() as run, bar:
+                finish_side_jobs = run.begin([] if streaming else self._side_jobs(fitting, held))
+                if monitor is not None:
+                    finish_side_jobs()
 
                 def observe(record: Record, flat: Array) -> bool:
                     return reporter.after_epoch(record, flat, bar)
@@ -149,14 +160,16 @@ class Trainable(Estimator, ABC):
                         state["n_updates"] = optimizer.n_updates
                     else:
                         loop.fit(rows, fitting, held)
+                results = finish_side_jobs()
         except KeyboardInterrupt:
             if streaming or not record.losses:
                 raise
+            finish_side_jobs()
             reporter.publish(record, record.best)
             raise Interrupted(self) from None
         reporter.publish(record, record.best)
         if held:
-            self._calibrate(objective.layout.views(device.get(record.unexposed)), fitting, held)
+            self._calibrate(objective.layout.views(device.get(record.unexposed)), held, results)
         if not record.converged:
             warn(
                 f"The validation loss was still falling at max_iter={schedule.max_iter}. "

@@ -1,5 +1,6 @@
 """What the one training loop gives each estimator."""
 
+import time
 from unittest.mock import Mock
 
 import numpy as np
@@ -9,6 +10,7 @@ from support.models import WORDS, fit, mean_field, outputs, rtrbm
 
 from sklearn_seqbm import BernoulliRTRBM, GenerativeClassifier
 from sklearn_seqbm._input.corpus import Corpus
+from sklearn_seqbm._mean_field.scoring import Scorer
 from sklearn_seqbm._training.loop import Descent
 from sklearn_seqbm._training.optimizer import Optimizer
 from sklearn_seqbm._training.rows import balanced_rows, hold_out
@@ -77,6 +79,37 @@ def test_an_interrupted_fit_keeps_the_best_model_so_far(data, make):
         interrupted.fit(*data, monitor=raising(KeyboardInterrupt, 3))
     assert interrupted.n_iter_ == stopped.n_iter_ == 3
     assert interrupted.score(*data) == pytest.approx(stopped.score(*data), abs=0.05)
+
+
+@pytest.fixture
+def slow_counting(monkeypatch):
+    count = Scorer._count
+    monkeypatch.setattr(Scorer, "_count", lambda scorer: (time.sleep(0.5), count(scorer)))
+
+
+def test_an_interrupt_waits_for_the_couplings(data, monkeypatch, slow_counting):
+    monkeypatch.setattr(Descent, "report", Mock(side_effect=KeyboardInterrupt))
+    models = [mean_field(n_jobs=n) for n in (1, 2)]
+    for model in models:
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(*data)
+    np.testing.assert_array_equal(*(outputs(model, data[0]) for model in models))
+
+
+def test_a_monitor_sees_the_couplings_from_the_first_epoch(data, slow_counting):
+    models = [
+        mean_field(n_jobs=n).fit(*data, monitor=lambda m: {"score": m.score(*data)}) for n in (1, 2)
+    ]
+    np.testing.assert_array_equal(*(model.monitor_curves_["score"] for model in models))
+
+
+def test_a_failure_beside_the_descent_leaves_the_earlier_model(data, monkeypatch):
+    model = mean_field(n_jobs=2, warm_start=True).fit(*data)
+    before = outputs(model, data[0])
+    monkeypatch.setattr(Scorer, "_learn_pairs", Mock(side_effect=MemoryError))
+    with pytest.raises(MemoryError, match="ran out of memory"):
+        model.fit(data[0][::-1], data[1])
+    np.testing.assert_array_equal(outputs(model, data[0]), before)
 
 
 @trainable

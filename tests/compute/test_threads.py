@@ -1,0 +1,42 @@
+"""Sharing work among threads, and leaving jobs to them."""
+
+import threading
+from functools import partial
+from unittest.mock import Mock
+
+import pytest
+
+from sklearn_seqbm._compute.threads import open_threads
+
+
+@pytest.mark.parametrize("n_threads", [1, 2, 5])
+def test_each_job_runs_once_and_results_keep_their_order(n_threads):
+    jobs = [Mock(return_value=i) for i in range(20)]
+    with open_threads(n_threads) as run:
+        finish = run.begin(jobs)
+        assert run(abs, range(0, -9, -1)) == list(range(9))
+    assert finish() == finish() == list(range(20))
+    assert {job.call_count for job in jobs} == {1}
+
+
+def test_the_caller_does_not_wait_for_a_busy_helper():
+    started, released = threading.Event(), threading.Event()
+
+    def hold_the_helper():
+        started.set()
+        return released.wait(30)
+
+    with open_threads(2) as run:
+        finish = run.begin([hold_the_helper, released.set])
+        assert started.wait(30)
+        assert run(lambda _: threading.get_ident(), range(4)) == [threading.get_ident()] * 4
+        assert finish() == [True, None]
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_a_failure_reaches_the_caller(n_threads):
+    with open_threads(n_threads) as run:
+        with pytest.raises(ValueError, match="seven"):
+            run(int, ["6", "seven", "8"])
+        with pytest.raises(ValueError, match="seven"):
+            run.begin([int, partial(int, "seven")])()
