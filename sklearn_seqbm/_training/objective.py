@@ -1,6 +1,7 @@
 """What the training loop needs from a model."""
 
 import math
+import threading
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -14,8 +15,8 @@ _MAX_SHARDS = 16
 _MAX_GRADIENT_FLOATS = 2**27
 
 
-class Scratch:
-    """Named float32 buffers that one thread reuses. Only their number of rows may vary."""
+class Scratch(threading.local):
+    """Named float32 buffers, a set for each thread. Only their number of rows may vary."""
 
     def __init__(self, device: Device) -> None:
         self._device = device

@@ -23,14 +23,14 @@ class Evaluator:
         self.losses = self.device.xp.zeros((2, n_shards, 1))
         """Training and validation loss, by shard."""
         self._views = [layout.views(self.gradients[i]) for i in range(n_shards)]
-        self._scratch = [Scratch(self.device) for _ in range(n_shards)]
+        self._scratch = Scratch(self.device)
 
     def add_batch(self, weights: dict[str, Array], shards: list[Any], *, learn: bool) -> None:
         """Process up to ``n_shards`` shards with prepared weights."""
 
         def work(i: int) -> None:
             loss, gradient = self.losses[int(not learn), i], self._views[i] if learn else None
-            self.objective.accumulate(weights, shards[i], self._scratch[i], loss, gradient)
+            self.objective.accumulate(weights, shards[i], self._scratch, loss, gradient)
 
         self._run(work, range(len(shards)))
 

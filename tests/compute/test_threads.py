@@ -4,9 +4,12 @@ import threading
 from functools import partial
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
+from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._compute.threads import open_threads
+from sklearn_seqbm._training.objective import Scratch
 
 
 @pytest.mark.parametrize("n_threads", [1, 2, 5])
@@ -40,3 +43,17 @@ def test_a_failure_reaches_the_caller(n_threads):
             run(int, ["6", "seven", "8"])
         with pytest.raises(ValueError, match="seven"):
             run.begin([int, partial(int, "seven")])()
+
+
+def test_a_thread_reuses_its_own_scratch_and_no_other():
+    scratch, both_working = Scratch(open_device("cpu", 2)), threading.Barrier(2)
+
+    def borrow_twice(_):
+        both_working.wait(30)
+        return scratch("states", 8, 16), scratch("states", 5, 16)
+
+    with open_threads(2) as run:
+        mine, theirs = run(borrow_twice, range(2))
+    assert np.shares_memory(*mine)
+    assert np.shares_memory(*theirs)
+    assert not np.shares_memory(mine[0], theirs[0])
