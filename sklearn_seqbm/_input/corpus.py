@@ -53,8 +53,7 @@ class Corpus:
 
     def take(self, rows: np.ndarray) -> Self:
         offsets = offsets_of(self.lengths[rows])
-        shifts = np.repeat(self.offsets[rows] - offsets[:-1], np.diff(offsets))
-        return type(self)(self.codes[shifts + np.arange(offsets[-1])], offsets)
+        return type(self)(_gather(self.codes, self.offsets[:-1][rows], offsets), offsets)
 
     def slice(self, start: int, stop: int) -> Self:
         offsets = self.offsets[start : stop + 1]
@@ -80,6 +79,15 @@ class Corpus:
         """Hash each sequence, with an integer of its own such as its class, to 64 bits."""
         salts = np.zeros(len(self)) if salts is None else salts
         return _fingerprints(self.codes, self.offsets, salts.astype(np.uint64))
+
+
+@kernel
+def _gather(codes: np.ndarray, starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    out = np.empty(offsets[-1], codes.dtype)
+    for row in range(len(starts)):
+        for index in range(offsets[row + 1] - offsets[row]):
+            out[offsets[row] + index] = codes[starts[row] + index]
+    return out
 
 
 @kernel

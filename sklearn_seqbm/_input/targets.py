@@ -1,6 +1,6 @@
 """Reading ``y`` and ``sample_weight``."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,17 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
+def _check_each_label(given: Sequence[Any]) -> None:
+    if any(map(is_missing, given)):
+        row = next(i for i, label in enumerate(given) if is_missing(label))
+        raise ValueError(f"y has a missing label (NaN) in row {row}.")
+    is_text = np.array([isinstance(label, str) for label in given], dtype=bool)
+    if is_text.any() and not is_text.all():
+        raise ValueError(
+            f"y mixes strings (row {is_text.argmax()}) with other labels (row {is_text.argmin()})."
+        )
+
+
 def read_labels(y: Any, n_rows: int) -> np.ndarray:
     """Give a class label per row."""
     if y is None:
@@ -48,14 +59,8 @@ def read_labels(y: Any, n_rows: int) -> np.ndarray:
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}."
         )
-    if any(map(is_missing, given)):
-        row = next(i for i, label in enumerate(given) if is_missing(label))
-        raise ValueError(f"y has a missing label (NaN) in row {row}.")
-    is_text = np.fromiter(map(isinstance, given, [str] * n_rows), dtype=bool)
-    if is_text.any() and not is_text.all():
-        raise ValueError(
-            f"y mixes strings (row {is_text.argmax()}) with other labels (row {is_text.argmin()})."
-        )
+    if set(map(type, given)) not in ({str}, {int}):
+        _check_each_label(given)
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise ValueError(f"y has infinity in row {np.isinf(labels).argmax()}.")
     check_classification_targets(labels)

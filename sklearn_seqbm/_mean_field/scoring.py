@@ -143,12 +143,12 @@ class Scorer:
         return self._coupling_scores(count_couplings(others, self.order, self.shape.n_codes), held)
 
     def calibrate(
-        self, held: Rows, weights: Weights, counted: np.ndarray, pairs: list[np.ndarray] | None
+        self, held: Rows, weights: Weights, counted: np.ndarray, paired: np.ndarray
     ) -> None:
-        """Fit the blend on rows that none of these three has seen."""
+        """Fit the blend on rows unseen by these weights, and by the couplings that scored them."""
         modules = self.modules.score_corpus(self.device_weights(weights), held.corpus)
         prior = np.broadcast_to(self._log_prior(), modules.shape)
-        parts = np.stack([modules, counted, prior, self._pair_scores(pairs, held.corpus)])
+        parts = np.stack([modules, counted, prior, paired])
         self.state["blend"] = fit_blend(parts, held.labels, held.weights, self.state["usual_blend"])
 
     def blend_jobs(self, fitting: Rows, held: Rows) -> list[Job]:
@@ -157,7 +157,10 @@ class Scorer:
         counts = fitting.weights / np.maximum(self.state["class_weights"], 1e-12)[fitting.labels]
         fitting = replace(fitting, weights=np.maximum(counts, 1e-12))
         others, _ = remember(fitting, self.shape.n_classes)
-        return [lambda: self._scores_without(held.corpus, others), lambda: self._fit_pairs(others)]
+        return [
+            lambda: self._scores_without(held.corpus, others),
+            lambda: self._pair_scores(self._fit_pairs(others), held.corpus),
+        ]
 
     def _are_reserved(self, keys: np.ndarray) -> np.ndarray:
         limit, exposed = self.state.get("key_limit", 0.0), self.state.get("exposed", [])
@@ -184,4 +187,5 @@ class Scorer:
         if "reserved" in self.state:
             arrays, counted = self.state["reserved"]
             held = self.weighted(Rows.from_arrays(arrays))
-            self.calibrate(held, self.state["weights"], counted, self.state.get("pairs"))
+            paired = self._pair_scores(self.state.get("pairs"), held.corpus)
+            self.calibrate(held, self.state["weights"], counted, paired)

@@ -94,10 +94,9 @@ class Trainable(Estimator, ABC):
 
         Regularisation follows this, so a stream of chunks ends up as regularised as one fit.
         """
-        earlier, prints = (
-            self._state.get("sketch"),
-            np.unique(rows.corpus.fingerprints(rows.labels)),
-        )
+        earlier = self._state.get("sketch")
+        # Asked for counts, NumPy sorts. That is far quicker here than its hash table.
+        prints, _ = np.unique(rows.corpus.fingerprints(rows.labels), return_counts=True)
         if earlier is None:
             self._state["sketch"] = prints[:_SKETCH_SIZE].copy()
             return len(prints)
