@@ -1,4 +1,4 @@
-"""Weighing the parts of a class's score: the module, the counts, the prior and the pairs."""
+"""Weighing the parts of a class's score: module, counts, prior, pairs and exemplars."""
 
 import math
 
@@ -7,22 +7,29 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from .._input.corpus import Corpus
-from .warping import run_share
+from .warping import repeat_share, run_share
 
-_PRIOR_SPREAD = np.array([0.2, 0.2, 0.2, 0.3])
+_PRIOR_SPREAD = np.array([0.2, 0.2, 0.2, 0.3, 0.3])
 
 
-def usual_blend(corpus: Corpus, has_counts: bool, has_pairs: bool) -> np.ndarray:
+def usual_blend(
+    corpus: Corpus, has_counts: bool, has_pairs: bool, has_exemplars: bool
+) -> np.ndarray:
     """Give the weights to use without evidence.
 
     Long strings favour pairs over counts. So do runs of a symbol, which fill a window or an n-gram.
+    The more that symbols repeat, the more of the whole goes to the exemplars.
     """
     stretch = math.sqrt(max(corpus.lengths.mean() / 10, 1))
     for_counts, for_pairs = 0.4 / stretch, min(0.2 * stretch**2, 0.6)
     for_pairs = np.interp(run_share(corpus), [0, 0.4], [for_pairs, 0.8]) * has_pairs
-    if not has_counts:
-        return np.array([1 - for_pairs, 0, 0, for_pairs])
-    return np.array([0.5, for_counts, 0.2, 0]) * (1 - for_pairs) + [0, 0, 0, for_pairs]
+    for_exemplars = (
+        np.interp(repeat_share(corpus), [0.05, 0.1, 0.4], [0.1, 0.5, 0.6]) * has_exemplars
+    )
+    blend = np.array([0.5, for_counts, 0.2] if has_counts else [1, 0, 0])
+    for share in (for_pairs, for_exemplars):
+        blend = np.append(blend * (1 - share), share)
+    return blend
 
 
 def fit_blend(
@@ -30,7 +37,7 @@ def fit_blend(
 ) -> np.ndarray:
     """Minimise the log loss of ``blend @ parts`` on held-out rows, with a prior about ``usual``.
 
-    ``parts`` is 4 by rows by classes.
+    ``parts`` is 5 by rows by classes.
     """
     parts = parts - parts.mean(axis=2, keepdims=True)
     own = np.arange(len(labels)), labels
@@ -43,5 +50,5 @@ def fit_blend(
         gradient = np.tensordot(parts, deltas * weights[:, None], 2) + pull
         return pull @ (blend - usual) / 2 - weights @ log_proba[own], gradient
 
-    bounds = [(0, None), (0, None), (None, None), (0, None)]
+    bounds = [(0, None), (0, None), (None, None), (0, None), (0, None)]
     return minimize(loss_and_gradient, usual, jac=True, bounds=bounds, method="L-BFGS-B").x

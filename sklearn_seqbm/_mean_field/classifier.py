@@ -19,6 +19,7 @@ from .._training.rows import Rows, balanced_rows
 from .._training.trainable import Monitor, Trainable
 from .._warnings import warn
 from .blend import usual_blend
+from .migration import migrate
 from .modules import Modules, Shape
 from .objective import ModuleObjective, layout_of
 from .sampling import draw_lengths, sample_by_gibbs, sample_by_resampling
@@ -26,7 +27,8 @@ from .scoring import Scorer
 from .settings import (
     RULES,
     generative_weight_for,
-    is_exact_model,
+    has_counts,
+    n_exemplars_for,
     pair_form_for,
     schedule_for,
     settings_for,
@@ -42,7 +44,8 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
 
     The network of Williams and Hinton (1990): a slice of hidden units at each position, with
     weights tied over time. Here a class's score also holds couplings among neighbouring symbols,
-    set by counting, and between pairs of symbols further apart. Held-out rows weigh the parts.
+    set by counting, and between pairs of symbols further apart. Strings that look like signals are
+    also aligned with exemplars. Held-out rows weigh the parts.
 
     Parameters
     ----------
@@ -60,6 +63,10 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     pair_span : int or "auto", default="auto"
         The widest gap between two coupled symbols, at most 64; 0 for no such pairs. ``"auto"`` is
         16, or 8 where all strings have one length, or 0 with ``ngram_order=0``; see Notes.
+    n_exemplars : int or "auto", default="auto"
+        Training strings to align a string with, at most 4096. ``"auto"`` is up to about 1,800 where
+        symbols repeat more than by chance, as in speech, and otherwise or with ``ngram_order=0``,
+        0; see Notes.
     inference : {"mean_field", "exact"}, default="mean_field"
         Settling, or the forward-backward algorithm, for groups of up to 8 units.
     temperatures : sequence of float, default=(2.0, 1.0)
@@ -99,6 +106,8 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         The weights of the module's score, the counted couplings and the log prior.
     pair_blend_ : float
         The weight of the pair couplings.
+    exemplar_blend_ : float
+        The weight of the alignments with exemplars.
     symbol_weights_ : ndarray of shape (n_classes, window, n_symbols, n_hidden)
         The weights from the symbols in view. ``END`` stands for a place beyond the string.
     within_weights_ : ndarray of shape (n_classes, n_hidden, n_hidden)
@@ -110,9 +119,9 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     Notes
     -----
     With ``inference="exact"`` and at most 8 hidden units, a module can be an exactly normalised
-    model of its class, and ``"auto"`` makes it one: a window of 1, no position fields, no pairs,
-    and a ``generative_weight`` of 0.5. That is the most accurate form for strings from a small
-    hidden Markov process, and is slower and less accurate on names.
+    model of its class, and ``"auto"`` makes it one: a window of 1, no position fields, pairs or
+    exemplars, and a ``generative_weight`` of 0.5. That is the most accurate form for strings from a
+    small hidden Markov process, and is slower and less accurate on names.
 
     A fitted classifier holds a sample of its training strings, for ``partial_fit`` and ``sample``.
 
@@ -134,7 +143,16 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         **Trainable._training_rules,
         **RULES,
     }
-    _structure = ("n_hidden", "n_groups", "window", "n_positions", "ngram_order", "pair_span")
+    _structure = (
+        "n_hidden",
+        "n_groups",
+        "window",
+        "n_positions",
+        "ngram_order",
+        "pair_span",
+        "n_exemplars",
+    )
+    _migrate = staticmethod(migrate)
 
     def __init__(
         self,
@@ -145,6 +163,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         n_positions: int | str | None = "auto",
         ngram_order: int = 5,
         pair_span: int | str = "auto",
+        n_exemplars: int | str = "auto",
         inference: str = "mean_field",
         temperatures: tuple[float, ...] = (2.0, 1.0),
         generative_weight: float | str = "auto",
@@ -176,6 +195,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         self.n_positions = n_positions
         self.ngram_order = ngram_order
         self.pair_span = pair_span
+        self.n_exemplars = n_exemplars
         self.inference = inference
         self.temperatures = temperatures
         self.generative_weight = generative_weight
@@ -258,7 +278,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
             recounted = scorer.count_if_stale()
             if self.early_stopping and scorer.is_blended:
                 rows = rows.where(scorer.reserve(rows, self.validation_fraction, recounted))
-            scorer.learn_pairs_if_stale()
+            scorer.learn_if_stale()
             if len(rows):
                 self._descend(scorer, rows, None, streaming=True)
             scorer.calibrate_on_reserved()
@@ -326,6 +346,11 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     def pair_blend_(self) -> float:
         """The weight of the pair couplings."""
         return float(self._fitted()["blend"][3])
+
+    @property
+    def exemplar_blend_(self) -> float:
+        """The weight of the alignments with exemplars."""
+        return float(self._fitted()["blend"][4])
 
     @property
     def symbol_weights_(self) -> np.ndarray:
@@ -401,10 +426,11 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
             # These two refuse what is too large, before any work.
             settling_for(self, shape)
             layout_of(shape)
-            form = pair_form_for(self, shape, rows)
-            state.update(shape=list(astuple(shape)), pair_form=list(form))
-            has_counts = self.ngram_order > 0 and not is_exact_model(self, shape)
-            usual = usual_blend(rows.corpus, has_counts, form.span > 0)
+            form, n_exemplars = pair_form_for(self, shape, rows), n_exemplars_for(self, shape, rows)
+            state.update(shape=list(astuple(shape)), pair_form=list(form), n_exemplars=n_exemplars)
+            usual = usual_blend(
+                rows.corpus, has_counts(self, shape), form.span > 0, n_exemplars > 0
+            )
             state["blend"] = state["usual_blend"] = usual
         return rows, self._scorer()
 
@@ -445,14 +471,4 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     def _calibrate(self, weights: Weights, held: Rows, results: list[Any]) -> None:
         scorer = self._scorer()
         if scorer.is_blended:
-            scorer.calibrate(held, weights, *results[-2:])
-
-    @staticmethod
-    def _migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
-        if version < 2:
-            saved = saved | {"pair_span": 0}
-        if version < 2 and "_state" in saved:
-            state = saved["_state"] = dict(saved["_state"], pair_form=[0, 0, False])
-            state["structure"] = state["structure"] | {"pair_span": 0}
-            state.update({name: np.append(state[name], 0) for name in ("blend", "usual_blend")})
-        return saved
+            scorer.calibrate(held, weights, results[-3:])

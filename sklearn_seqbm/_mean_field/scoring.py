@@ -13,6 +13,7 @@ from .._training.layout import Weights
 from .._training.rows import MIN_HELD_OUT, Rows
 from .blend import fit_blend
 from .couplings import count_couplings, coupling_scores, remember, row_keys
+from .exemplars import Exemplars, exemplar_scores, fit_exemplars
 from .modules import Modules
 from .objective import layout_of
 from .pairs import Form, Pairs, fit_pairs, pair_scores
@@ -27,18 +28,19 @@ class Scorer:
     """Reads and replaces entries of the estimator's ``_state``, which is what gets saved.
 
     ``weights`` are the modules'; ``memory`` and ``keys`` the remembered rows; ``table`` their
-    counted couplings and ``pairs`` their pair couplings; ``class_totals`` and ``class_weights``
-    make the prior; ``blend`` weighs the four.
+    counted couplings; ``pairs`` and ``exemplars`` what is learnt from them; ``class_totals`` and
+    ``class_weights`` make the prior; ``blend`` weighs the five.
     """
 
     def __init__(self, state: dict[str, Any], modules: Modules) -> None:
         self.state, self.modules = state, modules
         self.shape, self.order = modules.shape, state["structure"]["ngram_order"]
         self.form = Form(*state["pair_form"])
+        self.n_exemplars = state["n_exemplars"]
 
     @property
     def is_blended(self) -> bool:
-        return bool(self.order or self.form.span)
+        return bool(self.order or self.form.span or self.n_exemplars)
 
     @property
     def device(self) -> Device:
@@ -69,16 +71,33 @@ class Scorer:
             return np.zeros((len(corpus), self.shape.n_classes))
         return pair_scores(Pairs(*pairs), self.form, corpus, self.device)
 
+    def _exemplar_scores(self, exemplars: list[np.ndarray] | None, corpus: Corpus) -> np.ndarray:
+        if exemplars is None:
+            return np.zeros((len(corpus), self.shape.n_classes))
+        return exemplar_scores(Exemplars(*exemplars), corpus, self.device)
+
+    def _weighted_counts(self, rows: Rows) -> Rows:
+        """Apply the class weights to remembered rows, whose weights are counts."""
+        return replace(rows, weights=self.weighted(rows).weights * rows.weights.mean())
+
     def _fit_pairs(self, rows: Rows) -> list[np.ndarray] | None:
-        """Learn from remembered rows, whose weights are counts."""
         if not self.form.span or not len(rows):
             return None
-        weights = self.weighted(rows).weights * rows.weights.mean()
-        return list(fit_pairs(replace(rows, weights=weights), self.form, self.shape.n_classes))
+        return list(fit_pairs(self._weighted_counts(rows), self.form, self.shape.n_classes))
+
+    def _fit_exemplars(self, rows: Rows) -> list[np.ndarray] | None:
+        if not self.n_exemplars or not len(rows):
+            return None
+        sizes = (self.n_exemplars, self.shape.n_codes, self.shape.n_classes)
+        return list(fit_exemplars(self._weighted_counts(rows), *sizes))
 
     def scores(self, corpus: Corpus) -> np.ndarray:
         """Give the scores whose softmax is the class probabilities."""
-        for_modules, for_couplings, for_prior, for_pairs = self.state["blend"]
+        _, first, copies = np.unique(corpus.fingerprints(), return_index=True, return_inverse=True)
+        return self._blended(corpus.take(first))[copies]
+
+    def _blended(self, corpus: Corpus) -> np.ndarray:
+        for_modules, for_couplings, for_prior, for_pairs, for_exemplars = self.state["blend"]
         scores = self.modules.score_corpus(self.device_weights(), corpus)
         scores *= for_modules
         scores += for_prior * self._log_prior()
@@ -86,6 +105,8 @@ class Scorer:
             scores += for_couplings * self._coupling_scores(Table(*self.state["table"]), corpus)
         if for_pairs:
             scores += for_pairs * self._pair_scores(self.state.get("pairs"), corpus)
+        if for_exemplars:
+            scores += for_exemplars * self._exemplar_scores(self.state.get("exemplars"), corpus)
         return scores
 
     def _class_sizes(self) -> np.ndarray:
@@ -110,15 +131,20 @@ class Scorer:
                 count_couplings(self.memory(), self.order, self.shape.n_codes)
             )
 
+    def _unreserved(self) -> Rows:
+        return self.memory().where(~self._are_reserved(self.state["keys"]))
+
     def _learn_pairs(self) -> None:
-        rows = self.memory().where(~self._are_reserved(self.state["keys"]))
-        self.state.update(pairs=self._fit_pairs(rows), pending_for_pairs=0)
+        self.state.update(pairs=self._fit_pairs(self._unreserved()), pending_for_pairs=0)
+
+    def _learn_exemplars(self) -> None:
+        self.state["exemplars"] = self._fit_exemplars(self._unreserved())
 
     def coupling_jobs(self) -> list[Job]:
-        """Give jobs that set both kinds from the whole memory, so no row can be reserved later."""
+        """Give jobs that learn from the whole memory, so no row can be reserved later."""
         self.state["key_limit"] = 0.0
         self.state.pop("reserved", None)
-        return [self._count, self._learn_pairs]
+        return [self._count, self._learn_pairs, self._learn_exemplars]
 
     def count_if_stale(self) -> bool:
         """Count again if a class's memory has changed by 2%; give whether it had.
@@ -130,11 +156,14 @@ class Scorer:
             self._count()
         return is_stale
 
-    def learn_pairs_if_stale(self) -> None:
-        """Fit the pairs again if 5% of the memory is new, or most of one class."""
+    def learn_if_stale(self) -> None:
+        """Fit the pairs and exemplars again if 5% of the memory is new, or most of one class."""
         pending, sizes = self.state["pending_for_pairs"], self._class_sizes()
         if pending.sum() > _STALE_PAIRS_SHARE * sizes.sum() or (pending > sizes / 2).any():
             self._learn_pairs()
+            self._learn_exemplars()
+            if "reserved" in self.state:
+                self.state["reserved"] = self.state["reserved"][:2]
 
     def _scores_without(self, held: Corpus, others: Rows) -> np.ndarray:
         """Give the coupling scores of held-out rows, as counted from the others."""
@@ -142,17 +171,16 @@ class Scorer:
             return np.zeros((len(held), self.shape.n_classes))
         return self._coupling_scores(count_couplings(others, self.order, self.shape.n_codes), held)
 
-    def calibrate(
-        self, held: Rows, weights: Weights, counted: np.ndarray, paired: np.ndarray
-    ) -> None:
-        """Fit the blend on rows unseen by these weights, and by the couplings that scored them."""
+    def calibrate(self, held: Rows, weights: Weights, scores: list[np.ndarray]) -> None:
+        """Fit the blend on rows unseen by these weights, and by the parts that gave ``scores``."""
+        counted, paired, aligned = scores
         modules = self.modules.score_corpus(self.device_weights(weights), held.corpus)
         prior = np.broadcast_to(self._log_prior(), modules.shape)
-        parts = np.stack([modules, counted, prior, paired])
+        parts = np.stack([modules, counted, prior, paired, aligned])
         self.state["blend"] = fit_blend(parts, held.labels, held.weights, self.state["usual_blend"])
 
     def blend_jobs(self, fitting: Rows, held: Rows) -> list[Job]:
-        """Give jobs that make ``calibrate``'s last two arguments from ``fitting`` alone."""
+        """Give jobs that make ``calibrate``'s ``scores`` from ``fitting`` alone."""
         # Class weights bear on the loss, and must not pass for counts.
         counts = fitting.weights / np.maximum(self.state["class_weights"], 1e-12)[fitting.labels]
         fitting = replace(fitting, weights=np.maximum(counts, 1e-12))
@@ -160,6 +188,7 @@ class Scorer:
         return [
             lambda: self._scores_without(held.corpus, others),
             lambda: self._pair_scores(self._fit_pairs(others), held.corpus),
+            lambda: self._exemplar_scores(self._fit_exemplars(others), held.corpus),
         ]
 
     def _are_reserved(self, keys: np.ndarray) -> np.ndarray:
@@ -167,7 +196,7 @@ class Scorer:
         return (keys < limit) & ~np.isin(keys, exposed)
 
     def reserve(self, rows: Rows, fraction: float, recounted: bool) -> np.ndarray:
-        """Keep a stream's rows of lowest key from modules and pairs; give which rows may train.
+        """Keep a stream's rows of lowest key from all but the counts; give which may train.
 
         The limit on the key only falls, so a reserved row has never been trained on. The first
         rows are too few to spare any, and all train.
@@ -184,8 +213,15 @@ class Scorer:
         return ~self._are_reserved(row_keys(rows))
 
     def calibrate_on_reserved(self) -> None:
-        if "reserved" in self.state:
-            arrays, counted = self.state["reserved"]
-            held = self.weighted(Rows.from_arrays(arrays))
-            paired = self._pair_scores(self.state.get("pairs"), held.corpus)
-            self.calibrate(held, self.state["weights"], counted, paired)
+        """Fit a stream's blend. The reserved rows keep their scores until a part is refitted."""
+        state = self.state
+        if "reserved" not in state:
+            return
+        arrays, counted, *learnt = state["reserved"]
+        held = self.weighted(Rows.from_arrays(arrays))
+        learnt = learnt or [
+            self._pair_scores(state.get("pairs"), held.corpus),
+            self._exemplar_scores(state.get("exemplars"), held.corpus),
+        ]
+        state["reserved"] = [arrays, counted, *learnt]
+        self.calibrate(held, state["weights"], [counted, *learnt])

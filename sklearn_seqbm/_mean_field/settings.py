@@ -9,16 +9,21 @@ import numpy as np
 from .._parameters import AUTO, FRACTION, NON_NEGATIVE, NONE, Rule, auto, integer, one_of
 from .._training.loop import Schedule
 from .._training.rows import Rows
+from .alignment import MAX_LENGTH
 from .modules import MAX_EXACT_UNITS, Modules, Settling, Shape
 from .objective import Settings
 from .pairs import Form
 from .partition import MAX_HIDDEN, MAX_SYMBOLS, is_tractable
+from .warping import repeat_share
 
 MAX_GROUP = 128
 _AUTO_GROUP = 4
 _MAX_ALIGNED_LENGTH = 256
 _RELATIVE_POSITIONS = 8
 _ROWS_FOR_WIDE_WINDOW = 1000
+_REPEATS_OF_A_SIGNAL = 0.06
+_EXEMPLAR_SYMBOLS = 40_000
+_EXEMPLAR_WEIGHTS = 2**21
 
 
 def _is_schedule(value: Any) -> bool:
@@ -34,6 +39,7 @@ RULES = {
     "n_positions": AUTO | NONE | integer(0),
     "ngram_order": integer(0, 32),
     "pair_span": AUTO | integer(0, 64),
+    "n_exemplars": AUTO | integer(0, 4096),
     "inference": one_of("mean_field", "exact"),
     "temperatures": Rule(_is_schedule, "a sequence of positive numbers that ends at 1"),
     "generative_weight": AUTO | NON_NEGATIVE,
@@ -85,11 +91,24 @@ def is_exact_model(model: Any, shape: Shape) -> bool:
     return model.inference == "exact" and is_tractable(shape) and is_generative
 
 
+def has_counts(model: Any, shape: Shape) -> bool:
+    """Whether the counted couplings have a say, and so whether ``"auto"`` adds the other parts."""
+    return model.ngram_order > 0 and not is_exact_model(model, shape)
+
+
 def pair_form_for(model: Any, shape: Shape, rows: Rows) -> Form:
     is_aligned = bool(np.ptp(rows.corpus.lengths) == 0)
-    is_wanted = model.ngram_order and not is_exact_model(model, shape)
-    span = auto(model.pair_span, (8 if is_aligned else 16) if is_wanted else 0)
+    span = auto(model.pair_span, (8 if is_aligned else 16) if has_counts(model, shape) else 0)
     return Form(int(span), shape.n_positions, is_aligned)
+
+
+def n_exemplars_for(model: Any, shape: Shape, rows: Rows) -> int:
+    if not has_counts(model, shape) or repeat_share(rows.corpus) < _REPEATS_OF_A_SIGNAL:
+        return int(auto(model.n_exemplars, 0))
+    # The regression costs their number squared, and should keep in step with the modules' cost.
+    length = np.minimum(rows.corpus.lengths, MAX_LENGTH).mean()
+    most = min(_EXEMPLAR_SYMBOLS / length, _EXEMPLAR_WEIGHTS / shape.n_classes)
+    return int(auto(model.n_exemplars, min(400 * math.sqrt(length), most)))
 
 
 def start_for(model: Any, shape: Shape) -> Start:

@@ -5,18 +5,20 @@ import numpy as np
 from .._input.corpus import Corpus, offsets_of
 
 
-def run_share(corpus: Corpus) -> float:
-    """Give how often a symbol repeats the one before, from 0 at chance to 1 for always.
-
-    Strings of one length give 0, since their places may have fixed meanings.
-    """
-    if np.ptp(corpus.lengths) == 0 or corpus.lengths.max() < 2:
+def repeat_share(corpus: Corpus) -> float:
+    """Give how often a symbol repeats the one before, from 0 at chance to 1 for always."""
+    if corpus.lengths.max() < 2:
         return 0.0
     follows = np.ones(len(corpus.codes) + 1, bool)
     follows[corpus.offsets] = False
     repeats = (corpus.codes[1:] == corpus.codes[:-1])[follows[1:-1]].mean()
     chance = np.square(np.bincount(corpus.codes) / len(corpus.codes)).sum()
     return float((repeats - chance) / (1 - chance)) if repeats > chance else 0.0
+
+
+def run_share(corpus: Corpus) -> float:
+    """Give ``repeat_share``, or 0 for strings of one length, whose places may have meanings."""
+    return repeat_share(corpus) if np.ptp(corpus.lengths) else 0.0
 
 
 def warped(corpus: Corpus, rate: float, rng: np.random.Generator) -> Corpus:

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 from scipy.special import entr, log_softmax
+from support.models import corpus_of
 from support.oracles import (
     assert_drawn_from,
     assert_gradients_match,
@@ -16,7 +17,6 @@ from support.oracles import (
 )
 
 from sklearn_seqbm._compute.device import open_device
-from sklearn_seqbm._input.corpus import Corpus
 from sklearn_seqbm._mean_field.modules import Modules, Settling, Shape
 from sklearn_seqbm._mean_field.objective import ModuleObjective, Settings, layout_of
 from sklearn_seqbm._mean_field.sampling import sample_by_gibbs
@@ -33,12 +33,6 @@ NARROW = Shape(n_classes=2, n_codes=4, n_groups=2, n_units=2, window=1, n_positi
 PAPER = Shape(n_classes=2, n_codes=4, n_groups=1, n_units=3, window=1, n_positions=0)
 MANY = Shape(n_classes=19, n_codes=4, n_groups=3, n_units=1, window=3, n_positions=2)
 EXACT, SETTLED = Settling(exact=True), Settling(temperatures=(3, 1.5, 1), tol=1e-6, max_sweeps=300)
-
-
-def corpus_of(strings):
-    return Corpus.from_lengths(
-        np.array([c for s in strings for c in s]), np.array(list(map(len, strings)))
-    )
 
 
 def harmony(w, shape, x, chain, h):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
+from support.models import corpus_of
 
 from sklearn_seqbm import MeanFieldStringClassifier
 from sklearn_seqbm._compute.device import open_device
@@ -20,11 +21,6 @@ from sklearn_seqbm._mean_field.warping import run_share, warped
 from sklearn_seqbm._training.rows import Rows
 
 CPU = open_device("cpu", None)
-
-
-def corpus_of(strings):
-    codes = np.array([code for string in strings for code in string])
-    return Corpus.from_lengths(codes, np.array(list(map(len, strings))))
 
 
 def random_rows(n_rows, n_classes, longest, seed=0):
@@ -148,8 +144,8 @@ def test_the_share_of_runs(strings, expected):
     ("X", "expected"), [(["abcabc", "cbacb"], 0.2), (["aaabbb", "bbbcc"], 0.8)]
 )
 def test_without_held_out_rows_runs_favour_the_pairs(X, expected):
-    model = MeanFieldStringClassifier(0, max_iter=1, early_stopping=False).fit(X, [0, 1])
-    assert model.pair_blend_ == pytest.approx(expected)
+    model = MeanFieldStringClassifier(0, n_exemplars=0, max_iter=1, early_stopping=False)
+    assert model.fit(X, [0, 1]).pair_blend_ == pytest.approx(expected)
 
 
 @given(st.lists(st.integers(0, 9), min_size=1), st.floats(0, 0.5))

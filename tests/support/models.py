@@ -11,6 +11,7 @@ from sklearn_seqbm import (
     NGramSequenceModel,
     RTRBMSequenceModel,
 )
+from sklearn_seqbm._input.corpus import Corpus
 
 WORDS = ["cat", "act", "tact", "at", "a", "taco", "coat", "cot", "tot", "cacao"]
 QUICK = {"max_iter": 2, "random_state": 0}
@@ -54,3 +55,8 @@ def outputs(model, X):
 def samples(model, n, **options):
     drawn = model.sample(n, **options)
     return drawn[0] if is_classifier(model) else drawn
+
+
+def corpus_of(strings):
+    codes = np.array([code for string in strings for code in string])
+    return Corpus.from_lengths(codes, np.array(list(map(len, strings))))
