@@ -19,6 +19,7 @@ from .ridge import ridge_logits
 _MAX_KINDS = 1024
 _MAX_ROWS = 10_000
 _MAX_SYMBOLS = 250_000
+_MAX_COUNT = 1000  # A row is fitted exactly long before this, and far more would drown the ridge.
 _CHUNK_ROWS = 256
 _SHARPNESS = 3.0
 
@@ -82,7 +83,7 @@ def _sample_of(rows: Rows, n_codes: int) -> tuple[Rows, np.ndarray]:
     rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_MAX_ROWS])
     corpus = thinned(rows.corpus)
     kinds = _kinds_of(corpus, n_codes)
-    weights = np.maximum(rows.weights, 1e-9, dtype=np.float64)
+    weights = rows.weights.astype(np.float64).clip(1e-9, _MAX_COUNT)
     rows = Rows(Corpus(kinds[corpus.codes], corpus.offsets), weights, rows.labels)
     return rows.where(corpus.offsets[:-1] < _MAX_SYMBOLS), kinds
 

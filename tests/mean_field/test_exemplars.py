@@ -12,12 +12,14 @@ from sklearn.metrics import log_loss
 from support.models import corpus_of
 
 from sklearn_seqbm import MeanFieldStringClassifier
+from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._mean_field import exemplars, scoring
 from sklearn_seqbm._mean_field.alignment import Aligner, thinned
-from sklearn_seqbm._mean_field.exemplars import fit_exemplars, likeness_of
+from sklearn_seqbm._mean_field.exemplars import exemplar_scores, fit_exemplars, likeness_of
 from sklearn_seqbm._mean_field.ridge import ridge_logits
 from sklearn_seqbm._training.rows import Rows
 
+CPU = open_device("cpu", None)
 LIKENESS = np.array([[1, 0.6, 0.14], [0.6, 1, 0.3], [0.14, 0.3, 1]], np.float32)
 
 
@@ -128,7 +130,7 @@ def test_exemplars_help_on_signals(signals, method):
     assert models[0].exemplar_blend_ > 0.3 and models[1].exemplar_blend_ == 0
 
 
-def test_exemplars_that_say_nothing_change_no_decision():
+def test_exemplars_that_say_nothing_cost_little_without_held_out_rows():
     rng, y = np.random.default_rng(0), np.arange(620) % 4
     X = [rng.integers(30, size=25).repeat(rng.integers(1, 4, 25)).tolist() for _ in y]
     for row, label in zip(X, y, strict=True):
@@ -187,3 +189,10 @@ def test_degenerate_strings_and_weights_give_probabilities(X, class_weight):
     model = classifier(n_exemplars=3, class_weight=class_weight).fit(X, [0, 1, 0, 1])
     np.testing.assert_allclose(model.predict_proba([*X, "", "unseen"]).sum(axis=1), 1)
     np.testing.assert_allclose(model.predict_proba([""]).sum(), 1)
+
+
+def test_huge_counts_leave_the_regression_well_posed(signals):
+    X, y = signals
+    rows = Rows(corpus_of(X[:300]), np.where(np.arange(300) < 20, 1e16, 1), y[:300])
+    scores = exemplar_scores(fit_exemplars(rows, 300, 21, 3), corpus_of(X[300:]), CPU)
+    assert (scores.argmax(axis=1) == y[300:]).mean() > 0.8
