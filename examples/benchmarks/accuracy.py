@@ -62,6 +62,11 @@ def sequence_rows(folder: Path, name: str) -> Iterator[Row]:
         model = clone(best).set_params(random_state=seed).fit(split.train)
         return judge_scores(split, model.score_samples(split.test), name)
 
+    def averaged(seed: int) -> Measures:
+        models = (RTRBMSequenceModel(random_state=3 * seed + i, **reading) for i in range(3))
+        scores = [model.fit(split.train).score_samples(split.test) for model in models]
+        return judge_scores(split, np.mean(scores, axis=0), name)
+
     def lstm(seed: int) -> Measures:
         from _lstm import LSTM
 
@@ -74,6 +79,8 @@ def sequence_rows(folder: Path, name: str) -> Iterator[Row]:
         return judge_scores(split, best.score_samples(split.tokens(split.test)), name)
 
     yield "RTRBMSequenceModel()", True, partial(best_of, [RTRBMSequenceModel(**reading)])
+    if name == "daland2011":
+        yield "... mean score of three seeds", False, averaged
     yield (
         "Kneser-Ney",
         False,
