@@ -14,7 +14,7 @@ import numpy as np
 
 from .._compute.jit import kernel
 from .._compute.simd import LANES, load, log, maximum, padded, splat, store
-from .._input.corpus import Corpus, offsets_of
+from .._input.corpus import Corpus
 
 MAX_LENGTH = 64
 """Up to this length, ``Z`` fits in a float32."""
@@ -26,10 +26,10 @@ _FLOOR = 1e-30
 def thinned(corpus: Corpus) -> Corpus:
     """Keep at most ``MAX_LENGTH`` evenly spaced symbols of each string."""
     lengths = np.minimum(corpus.lengths, MAX_LENGTH)
-    offsets = offsets_of(lengths)
-    rows = np.repeat(np.arange(len(corpus)), lengths)
-    places = (2 * (np.arange(offsets[-1]) - offsets[rows]) + 1) * corpus.lengths[rows]
-    return Corpus(corpus.codes[corpus.offsets[rows] + places // (2 * lengths[rows])], offsets)
+    kept = Corpus.from_lengths(np.empty(lengths.sum(), np.int32), lengths)
+    starts, before, after = map(kept.per_symbol, (corpus.offsets[:-1], corpus.lengths, lengths))
+    kept.codes[:] = corpus.codes[starts + (2 * kept.positions() + 1) * before // (2 * after)]
+    return kept
 
 
 @kernel

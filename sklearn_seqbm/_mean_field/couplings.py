@@ -13,7 +13,7 @@ from .._compute.device import Device
 from .._counts.estimate import Grams, build_table, kneser_ney
 from .._counts.table import Table, add_log_gains, contexts_of
 from .._input.corpus import Corpus
-from .._training.rows import Rows
+from .._training.rows import Rows, ranks_among_equals
 
 _SYMBOLS_IN_ALL = 600_000
 _SYMBOLS_A_CLASS = 100_000
@@ -27,7 +27,7 @@ _smoothing = partial(kneser_ney, discounts=np.array([0.88, 1.4, 1.8]))
 def row_keys(rows: Rows) -> np.ndarray:
     """Give each of ``balanced_rows`` a number in [0, 1) that depends only on what it holds."""
     prints = rows.corpus.fingerprints(rows.labels)
-    copies = np.arange(len(rows)) - np.searchsorted(prints, prints)
+    copies = ranks_among_equals(prints)
     return rows.corpus.fingerprints(rows.labels + (copies << 32)) / 2.0**64
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from .._compute.device import Device
 from .._compute.threads import serial_blas
 from .._input.corpus import Corpus
-from .._training.rows import Rows
+from .._training.rows import Rows, ranks_among_equals
 from .alignment import Aligner, thinned
 from .ridge import ridge_logits
 
@@ -51,8 +51,7 @@ def likeness_of(corpus: Corpus, n_kinds: int) -> np.ndarray:
     In a signal, neighbours are alike. So a symbol is described by where two random steps to a
     neighbour lead from it, and descriptions are compared by their Hellinger distance.
     """
-    rows = corpus.per_symbol(np.arange(len(corpus)))
-    steps = (corpus.codes[:-1] * n_kinds + corpus.codes[1:])[rows[:-1] == rows[1:]]
+    steps = (corpus.codes[:-1] * n_kinds + corpus.codes[1:])[corpus.positions()[1:] > 0]
     counts = np.bincount(steps, minlength=n_kinds**2).reshape(n_kinds, n_kinds)
     counts = counts + counts.T + 3 / n_kinds
     walk, shares = counts / counts.sum(axis=1, keepdims=True), counts.sum(axis=1) / counts.sum()
@@ -65,7 +64,7 @@ def likeness_of(corpus: Corpus, n_kinds: int) -> np.ndarray:
 def _chosen(rows: Rows, n_exemplars: int) -> Corpus:
     """Take the first rows of each class in turn, and sort them by length."""
     order = np.argsort(rows.labels, kind="stable")
-    ranks = np.arange(len(rows)) - np.searchsorted(rows.labels[order], rows.labels[order])
+    ranks = ranks_among_equals(rows.labels[order])
     chosen = order[np.argsort(ranks, kind="stable")[:n_exemplars]]
     return rows.corpus.take(chosen[np.argsort(rows.corpus.lengths[chosen], kind="stable")])
 

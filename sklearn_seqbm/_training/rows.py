@@ -65,14 +65,18 @@ def balanced_rows(corpus: Corpus, weights: np.ndarray, labels: np.ndarray | None
     return replace(rows.take(np.repeat(first, copies)), weights=shares)
 
 
+def ranks_among_equals(ordered: np.ndarray) -> np.ndarray:
+    """Give how many equal values come before each one of a sorted array."""
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
+
+
 def hold_out(rows: Rows, fraction: float, rng: np.random.Generator) -> tuple[Rows, Rows | None]:
     """Split off validation rows, class by class; None where they would be too few to judge by."""
     order = rng.permutation(len(rows))
     order = order[np.argsort(rows.labels[order], kind="stable")]
     labels, sizes = rows.labels[order], np.bincount(rows.labels)
-    ranks = np.arange(len(rows)) - np.searchsorted(labels, labels)
     quotas = np.minimum(np.rint(sizes * min(fraction, _MAX_HELD_OUT / len(rows))), sizes - 1)
-    held = ranks < quotas[labels]
+    held = ranks_among_equals(labels) < quotas[labels]
     if held.sum() < MIN_HELD_OUT:
         return rows, None
     return rows.take(np.sort(order[~held])), rows.take(np.sort(order[held]))
