@@ -10,16 +10,16 @@ from .._compute.threads import Job
 from .._counts.table import Table
 from .._input.corpus import Corpus
 from .._training.layout import Weights
+from .._training.memory import STALE_SHARE, remember, row_keys
 from .._training.rows import MIN_HELD_OUT, Rows
 from .blend import fit_blend
-from .couplings import count_couplings, coupling_scores, remember, row_keys
+from .couplings import count_couplings, coupling_scores
 from .exemplars import Exemplars, exemplar_scores, fit_exemplars
 from .modules import Modules
 from .objective import layout_of
 from .pairs import Form, Pairs, fit_pairs, pair_scores
 
 _STREAM_HELD_OUT = 1000
-_STALE_SHARE = 0.02
 _STALE_PAIRS_SHARE = 0.05
 _LEAST_PRIOR = 1e-12
 
@@ -147,11 +147,8 @@ class Scorer:
         return [self._count, self._learn_pairs, self._learn_exemplars]
 
     def count_if_stale(self) -> bool:
-        """Count again if a class's memory has changed by 2%; give whether it had.
-
-        Waiting makes a stream of small chunks cost time in proportion to its length.
-        """
-        is_stale = bool((self.state["pending"] > _STALE_SHARE * self._class_sizes()).any())
+        """Count again if a class's memory has changed by 2%; give whether it had."""
+        is_stale = bool((self.state["pending"] > STALE_SHARE * self._class_sizes()).any())
         if is_stale:
             self._count()
         return is_stale

@@ -11,6 +11,7 @@ from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.corpus import Corpus
 from sklearn_seqbm._mean_field import couplings
 from sklearn_seqbm._mean_field.sampling import sample_by_resampling
+from sklearn_seqbm._training.memory import remember
 from sklearn_seqbm._training.rows import balanced_rows
 from sklearn_seqbm.datasets import load_place_names, make_cross_product_strings
 
@@ -112,13 +113,13 @@ def test_class_weights_raise_the_recall_of_a_rare_class(places):
 
 
 def test_the_memory_is_bounded_and_ignores_order_and_repeats(monkeypatch):
-    monkeypatch.setattr(couplings, "_SYMBOLS_IN_ALL", 200)
-    monkeypatch.setattr(couplings, "_SYMBOLS_A_CLASS", 1)
+    monkeypatch.setattr("sklearn_seqbm._training.memory._SYMBOLS_IN_ALL", 200)
+    monkeypatch.setattr("sklearn_seqbm._training.memory._SYMBOLS_A_CLASS", 1)
     corpus, labels = Corpus.from_lengths(np.arange(900), np.full(300, 3)), np.arange(300) % 2
-    _, expected = couplings.remember(balanced_rows(corpus, np.ones(300), labels), 2)
+    _, expected = remember(balanced_rows(corpus, np.ones(300), labels), 2)
     memory = None
     for rows in np.array_split(np.r_[299:-1:-1, 0:300], 7):
-        memory = couplings.remember(
+        memory = remember(
             balanced_rows(corpus.take(rows), np.ones(len(rows)), labels[rows]), 2, memory
         )
     assert len(expected) == 50
