@@ -79,6 +79,11 @@ def sequence_rows(folder: Path, name: str) -> Iterator[Row]:
         return judge_scores(split, best.score_samples(split.tokens(split.test)), name)
 
     yield "RTRBMSequenceModel()", True, partial(best_of, [RTRBMSequenceModel(**reading)])
+    yield (
+        "... ngram_order=0",
+        True,
+        partial(best_of, [RTRBMSequenceModel(ngram_order=0, **reading)]),
+    )
     if name == "daland2011":
         yield "... mean score of three seeds", False, averaged
     yield (

@@ -98,7 +98,7 @@ def rtrbm_training(folder: Path) -> Iterator[str]:
 
 def rtrbm_use(folder: Path) -> Iterator[str]:
     words = sequences(folder, "monosyllables").train
-    ours, lstm = RTRBMSequenceModel(200, max_iter=15, **QUIET).fit(words), LSTM(words)
+    ours, lstm = RTRBMSequenceModel(200, ngram_order=6, **QUIET).fit(words), LSTM(words)
     for _ in range(5):
         lstm.epoch(lstm.batches(words, 64, by_length=False))
     many = (

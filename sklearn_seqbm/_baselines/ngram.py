@@ -6,13 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .._counts.estimate import Grams, Smoothing, additive, build_table, kneser_ney, unsmoothed
-from .._counts.predictor import NGramPredictor
+from .._counts.predictor import MAX_ORDER, NGramPredictor
 from .._counts.table import Table, contexts_of
 from .._parameters import POSITIVE, Rule, integer, one_of
 from .._public import public
 from .._sequence_model.base import SequenceModel
-
-MAX_ORDER = 32
 
 
 @public

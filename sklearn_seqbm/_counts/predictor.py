@@ -8,6 +8,8 @@ from .._input.corpus import Corpus
 from .estimate import LOG_ZERO
 from .table import Table, add_log_gains, contexts_of, next_log_gains
 
+MAX_ORDER = 32
+
 
 class NGramPredictor:
     """States are contexts: the latest codes, newest first."""

@@ -10,7 +10,7 @@ from .._compute.threads import Job
 from .._counts.table import Table
 from .._input.corpus import Corpus
 from .._training.layout import Weights
-from .._training.memory import STALE_SHARE, remember, row_keys
+from .._training.memory import are_reserved, lower_key_limit, remember, row_keys
 from .._training.rows import MIN_HELD_OUT, Rows
 from .blend import fit_blend
 from .couplings import count_couplings, coupling_scores
@@ -20,6 +20,7 @@ from .objective import layout_of
 from .pairs import Form, Pairs, fit_pairs, pair_scores
 
 _STREAM_HELD_OUT = 1000
+_STALE_SHARE = 0.02
 _STALE_PAIRS_SHARE = 0.05
 _LEAST_PRIOR = 1e-12
 
@@ -132,7 +133,7 @@ class Scorer:
             )
 
     def _unreserved(self) -> Rows:
-        return self.memory().where(~self._are_reserved(self.state["keys"]))
+        return self.memory().where(~are_reserved(self.state, self.state["keys"]))
 
     def _learn_pairs(self) -> None:
         self.state.update(pairs=self._fit_pairs(self._unreserved()), pending_for_pairs=0)
@@ -147,8 +148,11 @@ class Scorer:
         return [self._count, self._learn_pairs, self._learn_exemplars]
 
     def count_if_stale(self) -> bool:
-        """Count again if a class's memory has changed by 2%; give whether it had."""
-        is_stale = bool((self.state["pending"] > STALE_SHARE * self._class_sizes()).any())
+        """Count again if a class's memory has changed by 2%; give whether it had.
+
+        Waiting makes a stream of small chunks cost time in proportion to its length.
+        """
+        is_stale = bool((self.state["pending"] > _STALE_SHARE * self._class_sizes()).any())
         if is_stale:
             self._count()
         return is_stale
@@ -188,26 +192,15 @@ class Scorer:
             lambda: self._exemplar_scores(self._fit_exemplars(others), held.corpus),
         ]
 
-    def _are_reserved(self, keys: np.ndarray) -> np.ndarray:
-        limit, exposed = self.state.get("key_limit", 0.0), self.state.get("exposed", [])
-        return (keys < limit) & ~np.isin(keys, exposed)
-
     def reserve(self, rows: Rows, fraction: float, recounted: bool) -> np.ndarray:
-        """Keep a stream's rows of lowest key from all but the counts; give which may train.
-
-        The limit on the key only falls, so a reserved row has never been trained on. The first
-        rows are too few to spare any, and all train.
-        """
+        """Keep a stream's rows of lowest key from all but the counts; give which may train."""
         state, keys = self.state, self.state["keys"]
-        if len(keys) * fraction < MIN_HELD_OUT:
-            state["exposed"] = keys
-        lowest = np.sort(keys)[_STREAM_HELD_OUT:][:1].tolist()
-        state["key_limit"] = min([state.get("key_limit", fraction), *lowest])
-        is_held = self._are_reserved(keys)
+        lower_key_limit(state, fraction, _STREAM_HELD_OUT)
+        is_held = are_reserved(state, keys)
         if recounted and MIN_HELD_OUT <= is_held.sum() < len(keys):
             held, others = self.memory().where(is_held), self.memory().where(~is_held)
             state["reserved"] = [held.arrays(), self._scores_without(held.corpus, others)]
-        return ~self._are_reserved(row_keys(rows))
+        return ~are_reserved(state, row_keys(rows))
 
     def calibrate_on_reserved(self) -> None:
         """Fit a stream's blend. The reserved rows keep their scores until a part is refitted."""

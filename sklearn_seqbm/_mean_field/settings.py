@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._counts.predictor import MAX_ORDER
 from .._parameters import AUTO, FRACTION, NON_NEGATIVE, NONE, Rule, auto, integer, one_of
 from .._training.loop import Schedule
 from .._training.rows import Rows
@@ -37,7 +38,7 @@ RULES = {
     "n_groups": AUTO | integer(1),
     "window": AUTO | integer(1),
     "n_positions": AUTO | NONE | integer(0),
-    "ngram_order": integer(0, 32),
+    "ngram_order": integer(0, MAX_ORDER),
     "pair_span": AUTO | integer(0, 64),
     "n_exemplars": AUTO | integer(0, 4096),
     "inference": one_of("mean_field", "exact"),

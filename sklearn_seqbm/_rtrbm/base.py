@@ -30,7 +30,7 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trai
     cd_steps: Any
     init_scale: float
 
-    _structure = ("n_hidden",)
+    _structure: ClassVar[tuple[str, ...]] = ("n_hidden",)
     _recurrent_rules: ClassVar[dict[str, Rule]] = {
         **Trainable._training_rules,
         "n_hidden": AUTO | integer(1, MAX_HIDDEN),

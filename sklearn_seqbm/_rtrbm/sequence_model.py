@@ -4,16 +4,22 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._compute.threads import Job
+from .._counts.predictor import MAX_ORDER
 from .._input.corpus import Corpus
-from .._parameters import AUTO, NON_NEGATIVE, Rule, auto, one_of
+from .._parameters import AUTO, NON_NEGATIVE, Rule, auto, integer, one_of
 from .._public import public
 from .._sequence_model.base import SequenceModel
-from .._sequence_model.predictor import unknown_probability
+from .._sequence_model.predictor import Predictor, unknown_probability
 from .._training.layout import Weights
+from .._training.loop import Schedule
+from .._training.memory import remember
 from .._training.rows import Rows, balanced_rows
 from .._training.trainable import Monitor
 from .base import RecurrentEstimator
-from .settings import resolve, usual_width
+from .counts import Counts
+from .mixture import USUAL_SHARE, MixedPredictor, fit_share
+from .settings import ngram_order_for, resolve, usual_width
 from .symbols import MAX_WEIGHT, SymbolObjective, SymbolPredictor
 
 
@@ -22,13 +28,19 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     """A recurrent temporal restricted Boltzmann machine for sequences of symbols.
 
     The model of Sutskever, Hinton and Taylor (2009), as Testolin et al. (2012) apply it to words.
-    Its probabilities are exact, and sum to 1 over all finite sequences.
+    By default it is mixed with n-gram counts, where held-out rows show that they help. Its
+    probabilities are exact, and sum to 1 over all finite sequences.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
         Hidden units, at most 8,192. ``"auto"`` is 128 to 320: more for more data, unless its rows
         repeat.
+    ngram_order : int or "auto", default="auto"
+        The order of a Kneser-Ney model whose next-symbol probabilities are mixed with the
+        machine's, at most 32. With it, the fitted model holds training sequences. 0 gives the
+        machine alone. ``"auto"`` is 6 where ``n_hidden``, ``gradient``, ``solver`` and
+        ``early_stopping`` have their defaults, and otherwise 0.
     gradient : {"exact", "cd"}, default="exact"
         The exact gradient of the likelihood, or the paper's contrastive divergence.
     cd_steps : int or (int, int), default=(1, 10)
@@ -68,6 +80,10 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     ----------
     {symbols}
     {recurrent}
+    ngram_share_ : float
+        The Kneser-Ney model's share of each probability, from 0 to 0.5. It is fitted on the
+        held-out rows. Without any, it is 0.2 where ``ngram_order`` is a positive number, and
+        otherwise 0. The curves below are those of the machine alone.
     {curves}
 
     Examples
@@ -84,17 +100,23 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     10
     """
 
+    n_iter_: int
+    validation_loss_curve_: np.ndarray
+
     _rules: ClassVar[dict[str, Rule]] = {
         **SequenceModel._rules,
         **RecurrentEstimator._recurrent_rules,
+        "ngram_order": AUTO | integer(0, MAX_ORDER),
         "gradient": one_of("exact", "cd"),
         "tol": AUTO | NON_NEGATIVE,
     }
+    _structure = ("n_hidden", "ngram_order")
 
     def __init__(
         self,
         n_hidden: int | str = "auto",
         *,
+        ngram_order: int | str = "auto",
         gradient: str = "exact",
         cd_steps: int | tuple[int, int] = (1, 10),
         solver: str = "adam",
@@ -121,6 +143,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         verbose: int = 0,
     ) -> None:
         self.n_hidden = n_hidden
+        self.ngram_order = ngram_order
         self.gradient = gradient
         self.cd_steps = cd_steps
         self.solver = solver
@@ -173,7 +196,9 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Make one more pass over the sequences.
 
-        The first call fixes the alphabet, so give ``alphabet`` if later chunks add symbols.
+        The first call fixes the alphabet, so give ``alphabet`` if later chunks add symbols. With
+        counts, a tenth of the rows, or about 300 at most, are kept from the machine to fit
+        ``ngram_share_`` on.
 
         Parameters
         ----------
@@ -206,8 +231,22 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         """
         return self._pooled_states(self._encode(X), self.pooling)
 
+    @property
+    def ngram_share_(self) -> float:
+        """The Kneser-Ney model's share of each probability."""
+        return self._fitted().get("ngram_share", 0.0)
+
+    @staticmethod
+    def _migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
+        if version >= 4:
+            return saved
+        saved = saved | {"ngram_order": 0}
+        if state := saved.get("_state"):
+            saved["_state"] = state | {"structure": state["structure"] | {"ngram_order": 0}}
+        return saved
+
     def _pooled_states(self, corpus: Corpus, pooling: str) -> np.ndarray:
-        predictor = self._predictor()
+        predictor = self._machine(self._weights())
         out = np.empty((len(corpus), self._n_features_out), np.float32)
         for start, stop in corpus.chunks(2**19):
             out[start:stop] = predictor.activities(corpus.slice(start, stop), pooling)
@@ -224,8 +263,59 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             settings, schedule = resolve(self, rows, n_hidden, n_symbols, device, streaming)
             objective = SymbolObjective(settings, len(self._alphabet) + 1, device)
             objective.share_out(rows)
-            self._train(objective, schedule, rows, monitor, streaming)
+            self._state.setdefault("ngram_order", ngram_order_for(self))
+            if streaming:
+                self._stream(objective, schedule, rows)
+            else:
+                self._fit_whole(objective, schedule, rows, monitor)
         return self
+
+    def _counts(self) -> Counts:
+        state = self._state
+        return Counts(state.get("counts", {}), state["ngram_order"], len(self._alphabet) + 2)
+
+    def _share_so_far(self) -> float:
+        """Give the counts' share, which without evidence is 0 unless they were asked for."""
+        is_asked_for = self.ngram_order not in ("auto", 0)
+        return self._state.setdefault("ngram_share", USUAL_SHARE * is_asked_for)
+
+    def _fit_whole(
+        self, objective: SymbolObjective, schedule: Schedule, rows: Rows, monitor: Monitor | None
+    ) -> None:
+        limit = getattr(self, "n_iter_", 0) + self.max_iter
+        self._train(objective, schedule, rows, monitor, streaming=False)
+        # Finished last passes have learnt the held-out rows, which would mislead a warm start.
+        if self.n_iter_ < limit and np.isnan(self.validation_loss_curve_[-1]):
+            self._state["is_share_final"] = True
+        if self._share_so_far():
+            counts = self._counts()
+            counts.add_whole(rows)
+            self._state["counts"] = counts.state
+        else:
+            self._state.pop("counts", None)
+
+    def _stream(self, objective: SymbolObjective, schedule: Schedule, rows: Rows) -> None:
+        state, counts = self._state, self._counts()
+        if state["ngram_order"] and (counts.state or "ngram_share" not in state):
+            rows = counts.add_chunk(rows, self.validation_fraction * self.early_stopping)
+            state.update(counts=counts.state, ngram_share=self._share_so_far())
+        if len(rows):
+            self._train(objective, schedule, rows, None, streaming=True)
+        if "reserved" in counts.state:
+            arrays, counted = counts.state["reserved"]
+            machine = self._machine(self._weights())
+            state["ngram_share"] = fit_share(machine, Rows.from_arrays(arrays), counted)
+
+    def _side_jobs(self, fitting: Rows, held: Rows | None) -> list[Job]:
+        if held is None or not self._state["ngram_order"] or "is_share_final" in self._state:
+            return []
+        return [lambda: self._counts().log_proba_without(held, remember(fitting, 1)[0])]
+
+    def _calibrate(self, weights: Weights, held: Rows, results: list[Any]) -> None:
+        if results:
+            n_symbols, n_hidden = self._state["shape"]
+            machine = self._machine(weights | {"drive": weights["drive"][:n_symbols, :n_hidden]})
+            self._state["ngram_share"] = fit_share(machine, held, results[0])
 
     def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
         n_symbols, n_hidden = self._state["shape"]
@@ -237,6 +327,12 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         offsets = np.log1p(priors * np.expm1(drive)).sum(axis=1)
         return weights | {"visible": np.log(counts[: len(drive)] + 0.5) - offsets + offsets.mean()}
 
-    def _predictor(self) -> SymbolPredictor:
-        weights, unknown = self._weights(), unknown_probability(self._state["symbol_counts"])
+    def _machine(self, weights: Weights) -> SymbolPredictor:
+        unknown = unknown_probability(self._state["symbol_counts"])
         return SymbolPredictor(weights, unknown, self._device())
+
+    def _predictor(self) -> Predictor:
+        machine, share = self._machine(self._weights()), self.ngram_share_
+        if not share:
+            return machine
+        return MixedPredictor(machine, self._counts().predictor(), share, self._device())

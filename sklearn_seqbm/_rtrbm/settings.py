@@ -26,6 +26,12 @@ def usual_width(rows: Rows, n_symbols: float) -> int:
     return 128 + 64 * sum(n_symbols >= least for least in steps)
 
 
+def ngram_order_for(model: Any) -> int:
+    """Leave the machine alone for those who study it, by naming a size or the paper's training."""
+    is_default = (model.n_hidden, model.gradient, model.solver) == ("auto", "exact", "adam")
+    return int(auto(model.ngram_order, 6 if is_default and model.early_stopping else 0))
+
+
 def _usual_batch_size(rows: Rows, bptt_steps: int, repeats: bool, device: Device) -> int:
     """Aim at about 100 updates an epoch, within what keeps the device's matrix products busy."""
     n_pieces = int(count_pieces(rows.corpus, bptt_steps).sum())

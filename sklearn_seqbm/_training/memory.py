@@ -3,12 +3,12 @@
 A row that is seen again changes nothing, so several passes of ``partial_fit`` count as one.
 """
 
+from typing import Any
+
 import numpy as np
 
-from .rows import Rows, ranks_among_equals
+from .rows import MIN_HELD_OUT, Rows, ranks_among_equals
 
-STALE_SHARE = 0.02
-"""A stream's counts wait for this much of the memory to be new, which keeps its cost linear."""
 _SYMBOLS_IN_ALL = 600_000
 _SYMBOLS_A_CLASS = 100_000
 
@@ -35,3 +35,20 @@ def remember(
     before -= before[np.searchsorted(labels, labels)]
     kept = order[before < max(_SYMBOLS_IN_ALL // n_classes, _SYMBOLS_A_CLASS)]
     return rows.take(kept), keys[kept]
+
+
+def lower_key_limit(state: dict[str, Any], fraction: float, most: int) -> None:
+    """Reserve a stream's rows of lowest key for validation: that share of them, up to ``most``.
+
+    The limit only falls, so a reserved row has never been trained on. The first rows are too few
+    to spare any, and are marked as exposed.
+    """
+    keys = state["keys"]
+    if len(keys) * fraction < MIN_HELD_OUT:
+        state["exposed"] = keys
+    lowest = np.sort(keys)[most:][:1].tolist()
+    state["key_limit"] = min([state.get("key_limit", fraction), *lowest])
+
+
+def are_reserved(state: dict[str, Any], keys: np.ndarray) -> np.ndarray:
+    return (keys < state.get("key_limit", 0.0)) & ~np.isin(keys, state.get("exposed", []))

@@ -23,9 +23,12 @@ def cases():
     streamed = seqbm.MeanFieldStringClassifier(
         2, window=2, ngram_order=2, n_exemplars=8, validation_fraction=0.3, **QUICK
     )
+    counted = seqbm.RTRBMSequenceModel(5, ngram_order=3, validation_fraction=0.3, **QUICK)
     for name, model, method, data in [
         ("rtrbm", seqbm.RTRBMSequenceModel(5, **QUICK), "fit", (WORDS,)),
         ("rtrbm_streamed", seqbm.RTRBMSequenceModel(5, **QUICK), "partial_fit", ([[1, "1"], [2]],)),
+        ("rtrbm_counted", seqbm.RTRBMSequenceModel(5, ngram_order=3, **QUICK), "fit", (WORDS,)),
+        ("rtrbm_counted_streamed", counted, "partial_fit", (many,)),
         ("mean_field", seqbm.MeanFieldStringClassifier(4, **QUICK), "fit", (WORDS, LABELS)),
         ("mean_field_streamed", streamed, "partial_fit", (many, LABELS * 20)),
         ("ngram", seqbm.NGramSequenceModel(3), "fit", (WORDS,)),

@@ -64,6 +64,14 @@ def test_an_old_model_opens_whole(path):
         )
 
 
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_an_rtrbm_from_before_the_counts_stays_without_them(version):
+    model, data, _ = pickle.loads((HERE / f"format_{version}/rtrbm.pickle").read_bytes())
+    assert model.ngram_order == model.ngram_share_ == model.partial_fit(*data).ngram_share_ == 0
+    with pytest.raises(ValueError, match="ngram_order was 0"):
+        model.set_params(ngram_order=3).partial_fit(*data)
+
+
 @pytest.mark.parametrize("make", EVERY_MODEL)
 def test_a_new_pickle_names_only_public_classes(make):
     model = fit(make(), np.array(WORDS))

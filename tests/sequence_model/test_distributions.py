@@ -12,6 +12,7 @@ from sklearn_seqbm import END
 TRAIN = ["", "a", "ab", "ab", "abb", "ba", "b", "aab"] * 2
 MODELS = [
     lambda: rtrbm(max_iter=6),
+    lambda: rtrbm(max_iter=6, ngram_order=3),
     lambda: hmm(max_iter=10),
     lambda: ngram(order=1),
     ngram,
