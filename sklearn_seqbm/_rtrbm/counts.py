@@ -57,16 +57,19 @@ class Counts:
         self.state["key_limit"] = 0.0
         self.state.pop("reserved", None)
 
-    def add_chunk(self, rows: Rows, fraction: float) -> Rows:
-        """Take in a stream's rows, and give those that are not reserved from the machine."""
+    def add_chunk(self, rows: Rows, fraction: float, is_used: bool) -> Rows:
+        """Take in a stream's rows, and give those that are not reserved from the machine.
+
+        Counts that are not used yet are put off until there are rows to judge them on.
+        """
         state, memory = self.state, self._memorise(rows)
         is_stale = state["pending"] > _STALE_SHARE * len(memory)
         # No row may be freed for training while ``reserved`` still holds it.
         lower_key_limit(state, min(fraction, 0.5), _STREAM_HELD_OUT if is_stale else len(memory))
-        if is_stale:
+        is_held = are_reserved(state, state["keys"])
+        if is_stale and MIN_HELD_OUT <= is_held.sum() < len(memory):
+            held, others = memory.where(is_held), memory.where(~is_held)
+            state["reserved"] = [held.arrays(), self.log_proba_without(held, others)]
+        if is_stale and (is_used or "reserved" in state):
             self._count(memory)
-            is_held = are_reserved(state, state["keys"])
-            if MIN_HELD_OUT <= is_held.sum() < len(memory):
-                held, others = memory.where(is_held), memory.where(~is_held)
-                state["reserved"] = [held.arrays(), self.log_proba_without(held, others)]
         return rows.where(~are_reserved(state, row_keys(rows)))

@@ -297,8 +297,9 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     def _stream(self, objective: SymbolObjective, schedule: Schedule, rows: Rows) -> None:
         state, counts = self._state, self._counts()
         if state["ngram_order"] and (counts.state or "ngram_share" not in state):
-            rows = counts.add_chunk(rows, self.validation_fraction * self.early_stopping)
-            state.update(counts=counts.state, ngram_share=self._share_so_far())
+            fraction = self.validation_fraction * self.early_stopping
+            rows = counts.add_chunk(rows, fraction, is_used=self._share_so_far() > 0)
+            state["counts"] = counts.state
         if len(rows):
             self._train(objective, schedule, rows, None, streaming=True)
         if "reserved" in counts.state:

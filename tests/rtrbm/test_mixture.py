@@ -116,7 +116,19 @@ def test_auto_adds_counts_only_to_the_default_machine(words, method, parameters)
 
 def test_auto_adds_no_counts_without_evidence():
     assert RTRBMSequenceModel(max_iter=1).fit(WORDS).ngram_share_ == 0
-    assert RTRBMSequenceModel().partial_fit(WORDS).ngram_share_ == 0
+    streamed = RTRBMSequenceModel().partial_fit(WORDS)
+    assert streamed.ngram_share_ == 0
+    assert "table" not in streamed._state["counts"]
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_weights_are_counts_at_any_scale(words, method):
+    X = words[::10]
+    weights = np.random.default_rng(0).zipf(2, len(X)).clip(max=50)
+    repeated = getattr(rtrbm(ngram_order=4), method)(np.repeat(X, weights))
+    weighted = getattr(rtrbm(ngram_order=4), method)(X, sample_weight=weights * 2.0**-40)
+    assert weighted.ngram_share_ > 0
+    np.testing.assert_allclose(weighted.score_samples(X), repeated.score_samples(X), rtol=1e-4)
 
 
 def test_a_stream_keeps_few_rows_from_the_machine_and_never_trains_on_them(monkeypatch):
