@@ -19,6 +19,14 @@ from ._parameters import COLLECTION, NONE, SEPARATOR, Rule, check_values, one_of
 FORMAT_VERSION = 4
 
 
+def switched_off(saved: dict[str, Any], parameter: str) -> dict[str, Any]:
+    """Give saved attributes with a later structural parameter at 0, as if fitted that way."""
+    saved = saved | {parameter: 0}
+    if state := saved.get("_state"):
+        saved["_state"] = state | {"structure": state["structure"] | {parameter: 0}}
+    return saved
+
+
 class Interrupted(KeyboardInterrupt):
     """A fit was interrupted, and ``estimator`` holds the best model so far."""
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._counts.estimate import Grams, Smoothing, additive, build_table, kneser_ney, unsmoothed
 from .._counts.predictor import MAX_ORDER, NGramPredictor
-from .._counts.table import Table, contexts_of
+from .._counts.table import Table
 from .._parameters import POSITIVE, Rule, integer, one_of
 from .._public import public
 from .._sequence_model.base import SequenceModel
@@ -116,11 +116,7 @@ class NGramSequenceModel(SequenceModel):
     def _count(self, X: Any, sample_weight: Any) -> None:
         self._check_structure()
         ended, weights = self._read_ended(X, sample_weight)
-        contexts, labels = (
-            contexts_of(ended, int(self.order) - 1),
-            np.zeros(len(ended.codes), np.int8),
-        )
-        grams = Grams(contexts, ended.codes, labels, ended.per_symbol(weights))
+        grams = Grams.of(ended, int(self.order), weights, np.zeros(len(ended), np.int8))
         if "grams" in self._state:
             grams = Grams(*map(np.concatenate, zip(self._state["grams"], grams, strict=True)))
         grams = grams.merged()

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .table import ABSENT, BACK_OFF, Table
+from .._input.corpus import Corpus
+from .table import ABSENT, BACK_OFF, Table, contexts_of
 
 LOG_ZERO = -1e4
 """Stands for log 0 in a table, where infinities would not cancel."""
@@ -19,6 +20,12 @@ class Grams(NamedTuple):
     targets: np.ndarray
     labels: np.ndarray
     counts: np.ndarray
+
+    @classmethod
+    def of(cls, ended: Corpus, order: int, weights: np.ndarray, labels: np.ndarray) -> "Grams":
+        """Give the n-gram that ends at each code, with its row's weight and class."""
+        by_symbol = ended.per_symbol(labels), ended.per_symbol(weights.astype(float))
+        return cls(contexts_of(ended, order - 1), ended.codes, *by_symbol)
 
     def merged(self) -> "Grams":
         """Merge equal n-grams, adding their counts."""

@@ -21,9 +21,7 @@ _smoothing = partial(kneser_ney, discounts=np.array([0.88, 1.4, 1.8]))
 
 
 def count_couplings(rows: Rows, order: int, n_codes: int) -> Table:
-    ended = rows.corpus.ended(n_codes - 2)
-    labels, counts = ended.per_symbol(rows.labels), ended.per_symbol(rows.weights.astype(float))
-    grams = Grams(contexts_of(ended, order - 1), ended.codes, labels, counts)
+    grams = Grams.of(rows.corpus.ended(n_codes - 2), order, rows.weights, rows.labels)
     return build_table(grams.merged(), n_codes, _smoothing, _HEDGE)
 
 

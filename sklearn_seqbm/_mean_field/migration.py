@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from .._estimator import switched_off
+
 # A part's first format version, its parameter, and the fitted state that switches it off.
 _PARTS: list[tuple[int, str, dict[str, Any]]] = [
     (2, "pair_span", {"pair_form": [0, 0, False]}),
@@ -15,9 +17,8 @@ def migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
     """Switch off each part of the score that came after this version."""
     for since, parameter, off in _PARTS:
         if version < since:
-            saved = saved | {parameter: 0}
+            saved = switched_off(saved, parameter)
         if version < since and "_state" in saved:
             state = saved["_state"] = saved["_state"] | off
-            state["structure"] = state["structure"] | {parameter: 0}
             state.update({name: np.append(state[name], 0) for name in ("blend", "usual_blend")})
     return saved

@@ -10,8 +10,16 @@ from .._compute.threads import Job
 from .._counts.table import Table
 from .._input.corpus import Corpus
 from .._training.layout import Weights
-from .._training.memory import are_reserved, lower_key_limit, remember, row_keys
-from .._training.rows import MIN_HELD_OUT, Rows
+from .._training.memory import (
+    add_to_memory,
+    are_reserved,
+    lower_key_limit,
+    release_reserved,
+    remember,
+    row_keys,
+    split_reserved,
+)
+from .._training.rows import Rows
 from .blend import fit_blend
 from .couplings import count_couplings, coupling_scores
 from .exemplars import Exemplars, exemplar_scores, fit_exemplars
@@ -116,10 +124,7 @@ class Scorer:
     def memorise(self, rows: Rows) -> None:
         """Add rows to the memory, and note how many of each class are new."""
         state, n_classes = self.state, self.shape.n_classes
-        earlier = (self.memory(), state["keys"]) if "memory" in state else None
-        memory, keys = remember(rows, n_classes, earlier)
-        is_new = ~np.isin(keys, state.get("keys", []))
-        state.update(memory=memory.arrays(), keys=keys)
+        memory, is_new = add_to_memory(state, rows, n_classes)
         for name in ("pending", "pending_for_pairs"):
             state[name] = state.get(name, 0) + np.bincount(
                 memory.labels[is_new], minlength=n_classes
@@ -143,8 +148,7 @@ class Scorer:
 
     def coupling_jobs(self) -> list[Job]:
         """Give jobs that learn from the whole memory, so no row can be reserved later."""
-        self.state["key_limit"] = 0.0
-        self.state.pop("reserved", None)
+        release_reserved(self.state)
         return [self._count, self._learn_pairs, self._learn_exemplars]
 
     def count_if_stale(self) -> bool:
@@ -194,11 +198,10 @@ class Scorer:
 
     def reserve(self, rows: Rows, fraction: float, recounted: bool) -> np.ndarray:
         """Keep a stream's rows of lowest key from all but the counts; give which may train."""
-        state, keys = self.state, self.state["keys"]
+        state = self.state
         lower_key_limit(state, fraction, _STREAM_HELD_OUT)
-        is_held = are_reserved(state, keys)
-        if recounted and MIN_HELD_OUT <= is_held.sum() < len(keys):
-            held, others = self.memory().where(is_held), self.memory().where(~is_held)
+        if recounted and (split := split_reserved(state)):
+            held, others = split
             state["reserved"] = [held.arrays(), self._scores_without(held.corpus, others)]
         return ~are_reserved(state, row_keys(rows))
 

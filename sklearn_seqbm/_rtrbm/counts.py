@@ -6,9 +6,16 @@ import numpy as np
 
 from .._counts.estimate import Grams, build_table, kneser_ney
 from .._counts.predictor import NGramPredictor
-from .._counts.table import Table, contexts_of
-from .._training.memory import are_reserved, lower_key_limit, remember, row_keys
-from .._training.rows import MIN_HELD_OUT, Rows
+from .._counts.table import Table
+from .._training.memory import (
+    add_to_memory,
+    are_reserved,
+    lower_key_limit,
+    release_reserved,
+    row_keys,
+    split_reserved,
+)
+from .._training.rows import Rows
 
 _STREAM_HELD_OUT = 300  # Enough to fit one number on.
 _STALE_SHARE = 0.1  # Counting a row takes a good part of the time of training on it.
@@ -25,9 +32,7 @@ class Counts:
         self.state, self._order, self._n_codes = dict(saved), order, n_codes
 
     def _table_of(self, rows: Rows) -> Table:
-        ended = rows.corpus
-        labels, counts = ended.per_symbol(rows.labels), ended.per_symbol(rows.weights.astype(float))
-        grams = Grams(contexts_of(ended, self._order - 1), ended.codes, labels, counts)
+        grams = Grams.of(rows.corpus, self._order, rows.weights, rows.labels)
         return build_table(grams.merged(), self._n_codes, kneser_ney)
 
     def _predictor_of(self, table: Table) -> NGramPredictor:
@@ -41,11 +46,8 @@ class Counts:
         return self._predictor_of(self._table_of(others)).log_proba_along(held.corpus)
 
     def _memorise(self, rows: Rows) -> Rows:
-        state = self.state
-        earlier = (Rows.from_arrays(state["memory"]), state["keys"]) if state else None
-        memory, keys = remember(rows, 1, earlier)
-        n_new = int(np.isin(keys, state.get("keys", []), invert=True).sum())
-        state.update(memory=memory.arrays(), keys=keys, pending=state.get("pending", 0) + n_new)
+        memory, is_new = add_to_memory(self.state, rows, 1)
+        self.state["pending"] = self.state.get("pending", 0) + int(is_new.sum())
         return memory
 
     def _count(self, memory: Rows) -> None:
@@ -54,8 +56,7 @@ class Counts:
     def add_whole(self, rows: Rows) -> None:
         """Count the rows of a whole fit, after which no row can be reserved."""
         self._count(self._memorise(rows))
-        self.state["key_limit"] = 0.0
-        self.state.pop("reserved", None)
+        release_reserved(self.state)
 
     def add_chunk(self, rows: Rows, fraction: float, is_used: bool) -> Rows:
         """Take in a stream's rows, and give those that are not reserved from the machine.
@@ -66,9 +67,8 @@ class Counts:
         is_stale = state["pending"] > _STALE_SHARE * len(memory)
         # No row may be freed for training while ``reserved`` still holds it.
         lower_key_limit(state, min(fraction, 0.5), _STREAM_HELD_OUT if is_stale else len(memory))
-        is_held = are_reserved(state, state["keys"])
-        if is_stale and MIN_HELD_OUT <= is_held.sum() < len(memory):
-            held, others = memory.where(is_held), memory.where(~is_held)
+        if is_stale and (split := split_reserved(state)):
+            held, others = split
             state["reserved"] = [held.arrays(), self.log_proba_without(held, others)]
         if is_stale and (is_used or "reserved" in state):
             self._count(memory)

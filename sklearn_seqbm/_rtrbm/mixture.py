@@ -21,9 +21,8 @@ from .._training.rows import Rows
 USUAL_SHARE = 0.2
 """For when no rows are held out."""
 _MAX_SHARE = 0.5  # A machine that is poor because it stopped early may yet be trained further.
-_LEAST_GAIN = (
-    0.002  # Nats a symbol. Less is not worth the counts' time and memory, and may be luck.
-)
+# In nats a symbol. Less is not worth the counts' time and memory, and may be luck.
+_LEAST_GAIN = 0.002
 _CHUNK_SYMBOLS = 2**16
 
 

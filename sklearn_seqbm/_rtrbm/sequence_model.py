@@ -6,6 +6,7 @@ import numpy as np
 
 from .._compute.threads import Job
 from .._counts.predictor import MAX_ORDER
+from .._estimator import switched_off
 from .._input.corpus import Corpus
 from .._parameters import AUTO, NON_NEGATIVE, Rule, auto, integer, one_of
 from .._public import public
@@ -238,12 +239,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
     @staticmethod
     def _migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
-        if version >= 4:
-            return saved
-        saved = saved | {"ngram_order": 0}
-        if state := saved.get("_state"):
-            saved["_state"] = state | {"structure": state["structure"] | {"ngram_order": 0}}
-        return saved
+        return switched_off(saved, "ngram_order") if version < 4 else saved
 
     def _pooled_states(self, corpus: Corpus, pooling: str) -> np.ndarray:
         predictor = self._machine(self._weights())

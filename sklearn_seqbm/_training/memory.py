@@ -37,6 +37,15 @@ def remember(
     return rows.take(kept), keys[kept]
 
 
+def add_to_memory(state: dict[str, Any], rows: Rows, n_classes: int) -> tuple[Rows, np.ndarray]:
+    """Replace a state's ``memory`` and ``keys``. Give that memory, and which rows are new."""
+    earlier = (Rows.from_arrays(state["memory"]), state["keys"]) if "memory" in state else None
+    memory, keys = remember(rows, n_classes, earlier)
+    is_new = ~np.isin(keys, state.get("keys", []))
+    state.update(memory=memory.arrays(), keys=keys)
+    return memory, is_new
+
+
 def lower_key_limit(state: dict[str, Any], fraction: float, most: int) -> None:
     """Reserve a stream's rows of lowest key for validation: that share of them, up to ``most``.
 
@@ -52,3 +61,17 @@ def lower_key_limit(state: dict[str, Any], fraction: float, most: int) -> None:
 
 def are_reserved(state: dict[str, Any], keys: np.ndarray) -> np.ndarray:
     return (keys < state.get("key_limit", 0.0)) & ~np.isin(keys, state.get("exposed", []))
+
+
+def split_reserved(state: dict[str, Any]) -> tuple[Rows, Rows] | None:
+    """Give the memory's reserved rows and its others; None where either are too few to judge by."""
+    memory, is_held = Rows.from_arrays(state["memory"]), are_reserved(state, state["keys"])
+    if not MIN_HELD_OUT <= is_held.sum() < len(memory):
+        return None
+    return memory.where(is_held), memory.where(~is_held)
+
+
+def release_reserved(state: dict[str, Any]) -> None:
+    """Reserve no row from now on, since a whole fit learns them all."""
+    state["key_limit"] = 0.0
+    state.pop("reserved", None)
