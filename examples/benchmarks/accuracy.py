@@ -6,6 +6,7 @@ Peers are tuned on 15% of the training rows. All but the LSTM are then fitted ag
 """
 
 import argparse
+import pickle
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -32,7 +33,7 @@ from sklearn_seqbm import (
     NGramSequenceModel,
     RTRBMSequenceModel,
 )
-from sklearn_seqbm.datasets import make_cross_product_strings
+from sklearn_seqbm.datasets import load_monosyllables, make_cross_product_strings
 
 Measures = dict[str, float]
 Row = tuple[str, bool, Callable[[int], Measures]]
@@ -172,6 +173,23 @@ def sample_rows(folder: Path, name: str) -> Iterator[Row]:
     yield "MeanFieldStringClassifier()", True, ours
 
 
+def count_cost_rows(folder: Path, name: str) -> Iterator[Row]:
+    """Fit the shipped pronunciations, each of which has one vowel."""
+    words = sorted(set(load_monosyllables().pronunciations))
+
+    def ours(seed: int, **parameters: Any) -> Measures:
+        model = RTRBMSequenceModel(separator=" ", random_state=seed, **parameters).fit(words)
+        n_vowels = [sum(p[0] in "AEIOU" for p in word.split()) for word in model.sample(50_000)]
+        return {
+            "share": model.ngram_share_,
+            "% without one vowel": 100 * np.mean(np.not_equal(n_vowels, 1)),
+            "saved MB": len(pickle.dumps(model)) / 1e6,
+        }
+
+    yield "RTRBMSequenceModel()", True, ours
+    yield "... ngram_order=0", True, partial(ours, ngram_order=0)
+
+
 def cross_product_rows(folder: Path, name: str) -> Iterator[Row]:
     def errors(_: int, **parameters: Any) -> Measures:
         ours = bayes = 0
@@ -231,6 +249,7 @@ SETS = {
     ),
     **dict.fromkeys(["place_names:30", "surnames:30", "pen_digits:30"], classifier_rows),
     "samples": sample_rows,
+    "count_costs": count_cost_rows,
     "cross_product": cross_product_rows,
     "jsb_chorales": chorale_rows,
 }
