@@ -471,4 +471,4 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     def _calibrate(self, weights: Weights, held: Rows, results: list[Any]) -> None:
         scorer = self._scorer()
         if scorer.is_blended:
-            scorer.calibrate(held, weights, results[-3:])
+            scorer.calibrate(held, weights, results[-1 - len(scorer.learnt) :])

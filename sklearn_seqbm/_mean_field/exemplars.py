@@ -14,12 +14,9 @@ from .._compute.threads import serial_blas
 from .._input.corpus import Corpus
 from .._training.rows import Rows, ranks_among_equals
 from .alignment import Aligner, thinned
+from .kinds import neighbour_counts, sample_in_kinds
 from .ridge import ridge_logits
 
-_MAX_KINDS = 1024
-_MAX_ROWS = 10_000
-_MAX_SYMBOLS = 250_000
-_MAX_COUNT = 1000  # A row is fitted exactly long before this, and far more would drown the ridge.
 _CHUNK_ROWS = 256
 _SHARPNESS = 3.0
 
@@ -37,23 +34,13 @@ class Exemplars(NamedTuple):
     """Exemplars by classes."""
 
 
-def _kinds_of(corpus: Corpus, n_codes: int) -> np.ndarray:
-    """Number the commonest symbols from 1. Rarer and unseen ones are all of kind 0."""
-    counts, kinds = np.bincount(corpus.codes, minlength=n_codes), np.zeros(n_codes, np.int32)
-    common = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MAX_KINDS - 1)]
-    kinds[common] = np.arange(1, len(common) + 1)
-    return kinds
-
-
 def likeness_of(corpus: Corpus, n_kinds: int) -> np.ndarray:
     """Give how alike each two symbols are, from 1 down to exp(-2).
 
     In a signal, neighbours are alike. So a symbol is described by where two random steps to a
     neighbour lead from it, and descriptions are compared by their Hellinger distance.
     """
-    steps = (corpus.codes[:-1] * n_kinds + corpus.codes[1:])[corpus.positions()[1:] > 0]
-    counts = np.bincount(steps, minlength=n_kinds**2).reshape(n_kinds, n_kinds)
-    counts = counts + counts.T + 3 / n_kinds
+    counts = neighbour_counts(corpus, n_kinds)
     walk, shares = counts / counts.sum(axis=1, keepdims=True), counts.sum(axis=1) / counts.sum()
     roots = np.sqrt(walk @ walk)
     distances = 1 - roots @ roots.T
@@ -77,19 +64,9 @@ def _chunks(n_rows: int) -> list[tuple[int, int]]:
     return [(start, min(start + _CHUNK_ROWS, n_rows)) for start in range(0, n_rows, _CHUNK_ROWS)]
 
 
-def _sample_of(rows: Rows, n_codes: int) -> tuple[Rows, np.ndarray]:
-    """Give shuffled, thinned rows within the limits, written in kinds; and the codes' kinds."""
-    rows = rows.take(np.random.default_rng(0).permutation(len(rows))[:_MAX_ROWS])
-    corpus = thinned(rows.corpus)
-    kinds = _kinds_of(corpus, n_codes)
-    weights = rows.weights.astype(np.float64).clip(1e-9, _MAX_COUNT)
-    rows = Rows(Corpus(kinds[corpus.codes], corpus.offsets), weights, rows.labels)
-    return rows.where(corpus.offsets[:-1] < _MAX_SYMBOLS), kinds
-
-
 def fit_exemplars(rows: Rows, n_exemplars: int, n_codes: int, n_classes: int) -> Exemplars:
     """Learn from rows whose weights are counts."""
-    rows, kinds = _sample_of(rows, n_codes)
+    rows, kinds = sample_in_kinds(rows, n_codes)
     with serial_blas:
         likeness, chosen = likeness_of(rows.corpus, kinds.max() + 1), _chosen(rows, n_exemplars)
         aligner, chunks = Aligner(chosen, likeness), _chunks(len(rows))

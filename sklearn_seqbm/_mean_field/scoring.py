@@ -1,6 +1,7 @@
 """A fitted classifier's state, and the scores that it gives."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,14 +23,13 @@ from .._training.memory import (
 from .._training.rows import Rows
 from .blend import fit_blend
 from .couplings import count_couplings, coupling_scores
-from .exemplars import Exemplars, exemplar_scores, fit_exemplars
+from .learnt import Arrays, learnt_parts
 from .modules import Modules
 from .objective import layout_of
-from .pairs import Form, Pairs, fit_pairs, pair_scores
 
 _STREAM_HELD_OUT = 1000
 _STALE_SHARE = 0.02
-_STALE_PAIRS_SHARE = 0.05
+_STALE_LEARNT_SHARE = 0.05
 _LEAST_PRIOR = 1e-12
 
 
@@ -37,19 +37,18 @@ class Scorer:
     """Reads and replaces entries of the estimator's ``_state``, which is what gets saved.
 
     ``weights`` are the modules'; ``memory`` and ``keys`` the remembered rows; ``table`` their
-    counted couplings; ``pairs`` and ``exemplars`` what is learnt from them; ``class_totals`` and
-    ``class_weights`` make the prior; ``blend`` weighs the five.
+    counted couplings; the entries named in ``learnt`` what is learnt from them; ``class_totals``
+    and ``class_weights`` make the prior; ``blend`` weighs them all.
     """
 
     def __init__(self, state: dict[str, Any], modules: Modules) -> None:
         self.state, self.modules = state, modules
         self.shape, self.order = modules.shape, state["structure"]["ngram_order"]
-        self.form = Form(*state["pair_form"])
-        self.n_exemplars = state["n_exemplars"]
+        self.learnt = learnt_parts(state, self.shape, self.device)
 
     @property
     def is_blended(self) -> bool:
-        return bool(self.order or self.form.span or self.n_exemplars)
+        return self.order > 0 or any(part.is_on for part in self.learnt.values())
 
     @property
     def device(self) -> Device:
@@ -75,30 +74,17 @@ class Scorer:
         sizes = (self.shape.n_codes, self.shape.n_classes)
         return coupling_scores(table, self.order, corpus, *sizes, self.device)
 
-    def _pair_scores(self, pairs: list[np.ndarray] | None, corpus: Corpus) -> np.ndarray:
-        if pairs is None:
+    def _learnt_scores(self, name: str, arrays: Arrays | None, corpus: Corpus) -> np.ndarray:
+        if arrays is None:
             return np.zeros((len(corpus), self.shape.n_classes))
-        return pair_scores(Pairs(*pairs), self.form, corpus, self.device)
+        return self.learnt[name].scores(arrays, corpus)
 
-    def _exemplar_scores(self, exemplars: list[np.ndarray] | None, corpus: Corpus) -> np.ndarray:
-        if exemplars is None:
-            return np.zeros((len(corpus), self.shape.n_classes))
-        return exemplar_scores(Exemplars(*exemplars), corpus, self.device)
-
-    def _weighted_counts(self, rows: Rows) -> Rows:
-        """Apply the class weights to remembered rows, whose weights are counts."""
-        return replace(rows, weights=self.weighted(rows).weights * rows.weights.mean())
-
-    def _fit_pairs(self, rows: Rows) -> list[np.ndarray] | None:
-        if not self.form.span or not len(rows):
+    def _fit_part(self, name: str, rows: Rows) -> Arrays | None:
+        """Learn from remembered rows, whose weights stay counts under the class weights."""
+        if not self.learnt[name].is_on or not len(rows):
             return None
-        return list(fit_pairs(self._weighted_counts(rows), self.form, self.shape.n_classes))
-
-    def _fit_exemplars(self, rows: Rows) -> list[np.ndarray] | None:
-        if not self.n_exemplars or not len(rows):
-            return None
-        sizes = (self.n_exemplars, self.shape.n_codes, self.shape.n_classes)
-        return list(fit_exemplars(self._weighted_counts(rows), *sizes))
+        counts = self.weighted(rows).weights * rows.weights.mean()
+        return list(self.learnt[name].fit(replace(rows, weights=counts)))
 
     def scores(self, corpus: Corpus) -> np.ndarray:
         """Give the scores whose softmax is the class probabilities."""
@@ -106,16 +92,15 @@ class Scorer:
         return self._blended(corpus.take(first))[copies]
 
     def _blended(self, corpus: Corpus) -> np.ndarray:
-        for_modules, for_couplings, for_prior, for_pairs, for_exemplars = self.state["blend"]
+        for_modules, for_couplings, for_prior, *for_learnt = self.state["blend"]
         scores = self.modules.score_corpus(self.device_weights(), corpus)
         scores *= for_modules
         scores += for_prior * self._log_prior()
         if self.order:
             scores += for_couplings * self._coupling_scores(Table(*self.state["table"]), corpus)
-        if for_pairs:
-            scores += for_pairs * self._pair_scores(self.state.get("pairs"), corpus)
-        if for_exemplars:
-            scores += for_exemplars * self._exemplar_scores(self.state.get("exemplars"), corpus)
+        for name, weight in zip(self.learnt, for_learnt, strict=True):
+            if weight:
+                scores += weight * self._learnt_scores(name, self.state.get(name), corpus)
         return scores
 
     def _class_sizes(self) -> np.ndarray:
@@ -140,16 +125,13 @@ class Scorer:
     def _unreserved(self) -> Rows:
         return self.memory().where(~are_reserved(self.state, self.state["keys"]))
 
-    def _learn_pairs(self) -> None:
-        self.state.update(pairs=self._fit_pairs(self._unreserved()), pending_for_pairs=0)
-
-    def _learn_exemplars(self) -> None:
-        self.state["exemplars"] = self._fit_exemplars(self._unreserved())
+    def _learn(self, name: str) -> None:
+        self.state.update({name: self._fit_part(name, self._unreserved()), "pending_for_pairs": 0})
 
     def coupling_jobs(self) -> list[Job]:
         """Give jobs that learn from the whole memory, so no row can be reserved later."""
         release_reserved(self.state)
-        return [self._count, self._learn_pairs, self._learn_exemplars]
+        return [self._count, *(partial(self._learn, name) for name in self.learnt)]
 
     def count_if_stale(self) -> bool:
         """Count again if a class's memory has changed by 2%; give whether it had.
@@ -162,11 +144,11 @@ class Scorer:
         return is_stale
 
     def learn_if_stale(self) -> None:
-        """Fit the pairs and exemplars again if 5% of the memory is new, or most of one class."""
+        """Fit the learnt parts again if 5% of the memory is new, or most of one class."""
         pending, sizes = self.state["pending_for_pairs"], self._class_sizes()
-        if pending.sum() > _STALE_PAIRS_SHARE * sizes.sum() or (pending > sizes / 2).any():
-            self._learn_pairs()
-            self._learn_exemplars()
+        if pending.sum() > _STALE_LEARNT_SHARE * sizes.sum() or (pending > sizes / 2).any():
+            for name in self.learnt:
+                self._learn(name)
             if "reserved" in self.state:
                 self.state["reserved"] = self.state["reserved"][:2]
 
@@ -178,10 +160,10 @@ class Scorer:
 
     def calibrate(self, held: Rows, weights: Weights, scores: list[np.ndarray]) -> None:
         """Fit the blend on rows unseen by these weights, and by the parts that gave ``scores``."""
-        counted, paired, aligned = scores
+        counted, *learnt = scores
         modules = self.modules.score_corpus(self.device_weights(weights), held.corpus)
         prior = np.broadcast_to(self._log_prior(), modules.shape)
-        parts = np.stack([modules, counted, prior, paired, aligned])
+        parts = np.stack([modules, counted, prior, *learnt])
         self.state["blend"] = fit_blend(parts, held.labels, held.weights, self.state["usual_blend"])
 
     def blend_jobs(self, fitting: Rows, held: Rows) -> list[Job]:
@@ -190,11 +172,12 @@ class Scorer:
         counts = fitting.weights / np.maximum(self.state["class_weights"], 1e-12)[fitting.labels]
         fitting = replace(fitting, weights=np.maximum(counts, 1e-12))
         others, _ = remember(fitting, self.shape.n_classes)
-        return [
-            lambda: self._scores_without(held.corpus, others),
-            lambda: self._pair_scores(self._fit_pairs(others), held.corpus),
-            lambda: self._exemplar_scores(self._fit_exemplars(others), held.corpus),
-        ]
+
+        def learnt_scores(name: str) -> np.ndarray:
+            return self._learnt_scores(name, self._fit_part(name, others), held.corpus)
+
+        counted = partial(self._scores_without, held.corpus, others)
+        return [counted, *(partial(learnt_scores, name) for name in self.learnt)]
 
     def reserve(self, rows: Rows, fraction: float, recounted: bool) -> np.ndarray:
         """Keep a stream's rows of lowest key from all but the counts; give which may train."""
@@ -213,8 +196,7 @@ class Scorer:
         arrays, counted, *learnt = state["reserved"]
         held = self.weighted(Rows.from_arrays(arrays))
         learnt = learnt or [
-            self._pair_scores(state.get("pairs"), held.corpus),
-            self._exemplar_scores(state.get("exemplars"), held.corpus),
+            self._learnt_scores(name, state.get(name), held.corpus) for name in self.learnt
         ]
         state["reserved"] = [arrays, counted, *learnt]
         self.calibrate(held, state["weights"], [counted, *learnt])

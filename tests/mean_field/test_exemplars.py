@@ -13,7 +13,7 @@ from support.models import corpus_of
 
 from sklearn_seqbm import MeanFieldStringClassifier
 from sklearn_seqbm._compute.device import open_device
-from sklearn_seqbm._mean_field import exemplars, scoring
+from sklearn_seqbm._mean_field import kinds, learnt, scoring
 from sklearn_seqbm._mean_field.alignment import Aligner, thinned
 from sklearn_seqbm._mean_field.exemplars import exemplar_scores, fit_exemplars, likeness_of
 from sklearn_seqbm._mean_field.ridge import ridge_logits
@@ -96,7 +96,7 @@ def test_the_regression_is_a_ridge_scaled_by_leaving_rows_out(signal):
 
 
 def test_each_class_gets_exemplars_and_rare_symbols_share_a_kind(monkeypatch):
-    monkeypatch.setattr(exemplars, "_MAX_KINDS", 3)
+    monkeypatch.setattr(kinds, "_MAX_KINDS", 3)
     X = [[0, 0, 1]] * 50 + [[2, 3]] * 2
     fitted = fit_exemplars(Rows(corpus_of(X), np.ones(52), np.arange(52) // 50), 4, 6, 2)
     assert fitted.kinds.tolist() == [1, 2, 0, 0, 0, 0]
@@ -165,20 +165,20 @@ def test_scores_depend_on_neither_threads_nor_the_other_rows(signals):
 
 
 def test_a_stream_blends_with_fresh_scores_of_rows_that_no_exemplar_saw(signals, monkeypatch):
-    (X, y), learnt, blended = signals, [], []
+    (X, y), seen, blended = signals, [], []
     blend = scoring.fit_blend
     monkeypatch.setattr(
-        scoring, "fit_exemplars", lambda *args: learnt.append(args[0]) or fit_exemplars(*args)
+        learnt, "fit_exemplars", lambda *args: seen.append(args[0]) or fit_exemplars(*args)
     )
     monkeypatch.setattr(scoring, "fit_blend", lambda *args: blended.append(args[0]) or blend(*args))
     model = classifier(n_exemplars=32).partial_fit(X[:500], y[:500])
     for start in range(500, 700, 4):
         scorer = model.partial_fit(X[start : start + 4], y[start : start + 4])._scorer()
         held = Rows.from_arrays(model._state["reserved"][0]).corpus
-        fresh = scorer._exemplar_scores(model._state["exemplars"], held)
+        fresh = scorer._learnt_scores("exemplars", model._state["exemplars"], held)
         np.testing.assert_array_equal(blended[-1][4], fresh)
-        assert not np.isin(held.fingerprints(), learnt[-1].corpus.fingerprints()).any()
-    assert 1 < len(learnt) < 10
+        assert not np.isin(held.fingerprints(), seen[-1].corpus.fingerprints()).any()
+    assert 1 < len(seen) < 10
 
 
 @pytest.mark.parametrize(

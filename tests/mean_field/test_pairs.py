@@ -15,7 +15,7 @@ from support.models import corpus_of
 from sklearn_seqbm import MeanFieldStringClassifier
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.corpus import Corpus
-from sklearn_seqbm._mean_field import pairs, scoring
+from sklearn_seqbm._mean_field import learnt, pairs
 from sklearn_seqbm._mean_field.pairs import Form, fit_pairs, pair_scores
 from sklearn_seqbm._mean_field.warping import run_share, warped
 from sklearn_seqbm._training.rows import Rows
@@ -98,16 +98,16 @@ def test_pairs_find_a_relation_within_their_span(distant, parameters, is_learnt,
 
 
 def test_a_stream_refits_its_pairs_seldom_and_never_on_reserved_rows(distant, monkeypatch):
-    (X, y), learnt = distant, []
+    (X, y), seen = distant, []
     monkeypatch.setattr(
-        scoring, "fit_pairs", lambda rows, *rest: learnt.append(rows) or fit_pairs(rows, *rest)
+        learnt, "fit_pairs", lambda rows, *rest: seen.append(rows) or fit_pairs(rows, *rest)
     )
     model = MeanFieldStringClassifier(0, random_state=0).partial_fit(X[:500], y[:500])
     for start in range(500, 900, 5):
         model.partial_fit(X[start : start + 5], y[start : start + 5])
-    assert len(learnt) < 14 and len(learnt[-1]) > 750
+    assert len(seen) < 14 and len(seen[-1]) > 750
     reserved = Rows.from_arrays(model._state["reserved"][0]).corpus.fingerprints()
-    assert not np.isin(reserved, learnt[-1].corpus.fingerprints()).any()
+    assert not np.isin(reserved, seen[-1].corpus.fingerprints()).any()
 
 
 def test_a_small_late_class_gets_its_pairs_at_once(distant):
