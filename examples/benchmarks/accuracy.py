@@ -132,6 +132,7 @@ def classifier_rows(folder: Path, name: str) -> Iterator[Row]:
     yield "... n_hidden=0", True, partial(ours, n_hidden=0)
     yield "... pair_span=0", True, partial(ours, pair_span=0)
     yield "... n_exemplars=0", True, partial(ours, n_exemplars=0)
+    yield "... n_shared=0", True, partial(ours, n_shared=0)
     yield "... ngram_order=0", True, partial(ours, ngram_order=0)
     svms = [LinearSVC(C=C, random_state=0) for C in (0.2, 0.5, 1, 3)]
     yield "TF-IDF, LinearSVC", False, partial(best_of, on_tfidf(svms))

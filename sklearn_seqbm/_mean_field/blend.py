@@ -1,4 +1,4 @@
-"""Weighing the parts of a class's score: module, counts, prior, pairs and exemplars."""
+"""Weighing the parts of a class's score: module, counts, prior, pairs, exemplars, shared units."""
 
 import math
 
@@ -9,11 +9,12 @@ from scipy.special import log_softmax
 from .._input.corpus import Corpus
 from .warping import repeat_share, run_share
 
-_PRIOR_SPREAD = np.array([0.2, 0.2, 0.2, 0.3, 0.3])
+_PRIOR_SPREAD = np.array([0.2, 0.2, 0.2, 0.3, 0.3, 0.2])
+_FOR_SHARED = 0.35
 
 
 def usual_blend(
-    corpus: Corpus, has_counts: bool, has_pairs: bool, has_exemplars: bool
+    corpus: Corpus, has_counts: bool, has_pairs: bool, has_exemplars: bool, has_shared: bool
 ) -> np.ndarray:
     """Give the weights to use without evidence.
 
@@ -27,7 +28,7 @@ def usual_blend(
         np.interp(repeat_share(corpus), [0.05, 0.1, 0.4], [0.1, 0.5, 0.6]) * has_exemplars
     )
     blend = np.array([0.5, for_counts, 0.2] if has_counts else [1, 0, 0])
-    for share in (for_pairs, for_exemplars):
+    for share in (for_pairs, for_exemplars, _FOR_SHARED * has_shared):
         blend = np.append(blend * (1 - share), share)
     return blend
 
@@ -37,7 +38,7 @@ def fit_blend(
 ) -> np.ndarray:
     """Minimise the log loss of ``blend @ parts`` on held-out rows, with a prior about ``usual``.
 
-    ``parts`` is 5 by rows by classes.
+    ``parts`` is 6 by rows by classes.
     """
     parts = parts - parts.mean(axis=2, keepdims=True)
     own = np.arange(len(labels)), labels
@@ -50,5 +51,5 @@ def fit_blend(
         gradient = np.tensordot(parts, deltas * weights[:, None], 2) + pull
         return pull @ (blend - usual) / 2 - weights @ log_proba[own], gradient
 
-    bounds = [(0, None), (0, None), (None, None), (0, None), (0, None)]
+    bounds = [(0, None), (0, None), (None, None), (0, None), (0, None), (0, None)]
     return minimize(loss_and_gradient, usual, jac=True, bounds=bounds, method="L-BFGS-B").x

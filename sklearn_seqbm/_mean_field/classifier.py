@@ -1,6 +1,5 @@
 """The mean-field string classifier."""
 
-from dataclasses import astuple
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,22 +17,18 @@ from .._training.layout import Weights
 from .._training.rows import Rows, balanced_rows
 from .._training.trainable import Monitor, Trainable
 from .._warnings import warn
-from .blend import usual_blend
 from .migration import migrate
 from .modules import Modules, Shape
-from .objective import ModuleObjective, layout_of
+from .objective import ModuleObjective
 from .sampling import draw_lengths, sample_by_gibbs, sample_by_resampling
 from .scoring import Scorer
 from .settings import (
     RULES,
+    first_state,
     generative_weight_for,
-    has_counts,
-    n_exemplars_for,
-    pair_form_for,
     schedule_for,
     settings_for,
     settling_for,
-    shape_for,
     start_for,
 )
 
@@ -45,7 +40,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     The network of Williams and Hinton (1990): a slice of hidden units at each position, with
     weights tied over time. Here a class's score also holds couplings among neighbouring symbols,
     set by counting, and between pairs of symbols further apart. Strings that look like signals are
-    also aligned with exemplars. Held-out rows weigh the parts.
+    also aligned with exemplars, and read whole by shared units. Held-out rows weigh the parts.
 
     Parameters
     ----------
@@ -67,6 +62,10 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         Training strings to align a string with, at most 4096. ``"auto"`` is up to about 1,800 where
         symbols repeat more than by chance, as in speech, and otherwise or with ``ngram_order=0``,
         0; see Notes.
+    n_shared : int or "auto", default="auto"
+        Units in each of two layers that all classes share and that see the whole string, at most
+        1024. ``"auto"`` is 96 where it also gives exemplars, all strings have one length of up to
+        64, and some rows are held out; otherwise 0.
     inference : {"mean_field", "exact"}, default="mean_field"
         Settling, or the forward-backward algorithm, for groups of up to 8 units.
     temperatures : sequence of float, default=(2.0, 1.0)
@@ -108,6 +107,8 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         The weight of the pair couplings.
     exemplar_blend_ : float
         The weight of the alignments with exemplars.
+    shared_blend_ : float
+        The weight of the shared units.
     symbol_weights_ : ndarray of shape (n_classes, window, n_symbols, n_hidden)
         The weights from the symbols in view. ``END`` stands for a place beyond the string.
     within_weights_ : ndarray of shape (n_classes, n_hidden, n_hidden)
@@ -119,9 +120,9 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     Notes
     -----
     With ``inference="exact"`` and at most 8 hidden units, a module can be an exactly normalised
-    model of its class, and ``"auto"`` makes it one: a window of 1, no position fields, pairs or
-    exemplars, and a ``generative_weight`` of 0.5. That is the most accurate form for strings from a
-    small hidden Markov process, and is slower and less accurate on names.
+    model of its class, and ``"auto"`` makes it one: a window of 1, no position fields, pairs,
+    exemplars or shared units, and a ``generative_weight`` of 0.5. That is the most accurate form
+    for strings from a small hidden Markov process, and is slower and less accurate on names.
 
     A fitted classifier holds a sample of its training strings, for ``partial_fit`` and ``sample``.
 
@@ -151,6 +152,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         "ngram_order",
         "pair_span",
         "n_exemplars",
+        "n_shared",
     )
     _migrate = staticmethod(migrate)
 
@@ -164,6 +166,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         ngram_order: int = 5,
         pair_span: int | str = "auto",
         n_exemplars: int | str = "auto",
+        n_shared: int | str = "auto",
         inference: str = "mean_field",
         temperatures: tuple[float, ...] = (2.0, 1.0),
         generative_weight: float | str = "auto",
@@ -196,6 +199,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         self.ngram_order = ngram_order
         self.pair_span = pair_span
         self.n_exemplars = n_exemplars
+        self.n_shared = n_shared
         self.inference = inference
         self.temperatures = temperatures
         self.generative_weight = generative_weight
@@ -353,6 +357,11 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         return float(self._fitted()["blend"][4])
 
     @property
+    def shared_blend_(self) -> float:
+        """The weight of the shared units."""
+        return float(self._fitted()["blend"][5])
+
+    @property
     def symbol_weights_(self) -> np.ndarray:
         """The weights from the symbols in view to a slice's units."""
         by_class = self._by_class("symbols").transpose(3, 0, 1, 4, 2)
@@ -422,16 +431,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         state["class_weights"] = read_class_weights(self.class_weight, self.classes_, totals)
         rows = balanced_rows(corpus, weights, indices)
         if "shape" not in state:
-            shape = shape_for(self, rows, n_classes, len(self._alphabet) + 2)
-            # These two refuse what is too large, before any work.
-            settling_for(self, shape)
-            layout_of(shape)
-            form, n_exemplars = pair_form_for(self, shape, rows), n_exemplars_for(self, shape, rows)
-            state.update(shape=list(astuple(shape)), pair_form=list(form), n_exemplars=n_exemplars)
-            usual = usual_blend(
-                rows.corpus, has_counts(self, shape), form.span > 0, n_exemplars > 0
-            )
-            state["blend"] = state["usual_blend"] = usual
+            state.update(first_state(self, rows, n_classes, len(self._alphabet) + 2))
         return rows, self._scorer()
 
     def _descend(

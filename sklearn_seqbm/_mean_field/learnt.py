@@ -11,6 +11,7 @@ from .._training.rows import Rows
 from .exemplars import Exemplars, exemplar_scores, fit_exemplars
 from .modules import Shape
 from .pairs import Form, Pairs, fit_pairs, pair_scores
+from .shared import Network, fit_shared, shared_scores
 
 Arrays = list[np.ndarray]
 
@@ -36,5 +37,10 @@ def learnt_parts(state: dict[str, Any], shape: Shape, device: Device) -> dict[st
             state["n_exemplars"] > 0,
             lambda rows: fit_exemplars(rows, state["n_exemplars"], *sizes),
             lambda arrays, corpus: exemplar_scores(Exemplars(*arrays), corpus, device),
+        ),
+        "shared": Part(
+            state["n_shared"] > 0,
+            lambda rows: fit_shared(rows, state["n_shared"], *sizes),
+            lambda arrays, corpus: shared_scores(Network(*arrays), corpus, device),
         ),
     }

@@ -10,6 +10,7 @@ from .._estimator import switched_off
 _PARTS: list[tuple[int, str, dict[str, Any]]] = [
     (2, "pair_span", {"pair_form": [0, 0, False]}),
     (3, "n_exemplars", {"n_exemplars": 0}),
+    (5, "n_shared", {"n_shared": 0}),
 ]
 
 
@@ -21,4 +22,6 @@ def migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
         if version < since and "_state" in saved:
             state = saved["_state"] = saved["_state"] | off
             state.update({name: np.append(state[name], 0) for name in ("blend", "usual_blend")})
+            if "reserved" in state:  # Their scores by the learnt parts lack this one's.
+                state["reserved"] = state["reserved"][:2]
     return saved

@@ -1,6 +1,7 @@
 """The classifier's parameters: their rules, and what ``"auto"`` means."""
 
 import math
+from dataclasses import astuple
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -9,10 +10,11 @@ import numpy as np
 from .._counts.predictor import MAX_ORDER
 from .._parameters import AUTO, FRACTION, NON_NEGATIVE, NONE, Rule, auto, integer, one_of
 from .._training.loop import Schedule
-from .._training.rows import Rows
+from .._training.rows import Rows, hold_out
 from .alignment import MAX_LENGTH
+from .blend import usual_blend
 from .modules import MAX_EXACT_UNITS, Modules, Settling, Shape
-from .objective import Settings
+from .objective import Settings, layout_of
 from .pairs import Form
 from .partition import MAX_HIDDEN, MAX_SYMBOLS, is_tractable
 from .warping import repeat_share
@@ -25,6 +27,7 @@ _ROWS_FOR_WIDE_WINDOW = 1000
 _REPEATS_OF_A_SIGNAL = 0.06
 _EXEMPLAR_SYMBOLS = 40_000
 _EXEMPLAR_WEIGHTS = 2**21
+_AUTO_SHARED = 96
 
 
 def _is_schedule(value: Any) -> bool:
@@ -41,6 +44,7 @@ RULES = {
     "ngram_order": integer(0, MAX_ORDER),
     "pair_span": AUTO | integer(0, 64),
     "n_exemplars": AUTO | integer(0, 4096),
+    "n_shared": AUTO | integer(0, 1024),
     "inference": one_of("mean_field", "exact"),
     "temperatures": Rule(_is_schedule, "a sequence of positive numbers that ends at 1"),
     "generative_weight": AUTO | NON_NEGATIVE,
@@ -103,13 +107,50 @@ def pair_form_for(model: Any, shape: Shape, rows: Rows) -> Form:
     return Form(int(span), shape.n_positions, is_aligned)
 
 
+def _suits_signal_parts(model: Any, shape: Shape, rows: Rows) -> bool:
+    return has_counts(model, shape) and repeat_share(rows.corpus) >= _REPEATS_OF_A_SIGNAL
+
+
 def n_exemplars_for(model: Any, shape: Shape, rows: Rows) -> int:
-    if not has_counts(model, shape) or repeat_share(rows.corpus) < _REPEATS_OF_A_SIGNAL:
+    if not _suits_signal_parts(model, shape, rows):
         return int(auto(model.n_exemplars, 0))
     # The regression costs their number squared, and should keep in step with the modules' cost.
     length = np.minimum(rows.corpus.lengths, MAX_LENGTH).mean()
     most = min(_EXEMPLAR_SYMBOLS / length, _EXEMPLAR_WEIGHTS / shape.n_classes)
     return int(auto(model.n_exemplars, min(400 * math.sqrt(length), most)))
+
+
+def n_shared_for(model: Any, shape: Shape, rows: Rows) -> int:
+    lengths = rows.corpus.lengths
+    is_worth_trying = (
+        np.ptp(lengths) == 0
+        and lengths[0] <= MAX_LENGTH
+        and _suits_signal_parts(model, shape, rows)
+        # Where place says nothing they do harm, and only held-out rows can show that.
+        and model.early_stopping
+        and hold_out(rows, model.validation_fraction, np.random.default_rng(0))[1] is not None
+    )
+    return int(auto(model.n_shared, _AUTO_SHARED if is_worth_trying else 0))
+
+
+def first_state(model: Any, rows: Rows, n_classes: int, n_codes: int) -> dict[str, Any]:
+    """Give what the first rows fix: the sizes of the parts, and their usual blend."""
+    shape = shape_for(model, rows, n_classes, n_codes)
+    # These two refuse what is too large, before any work.
+    settling_for(model, shape)
+    layout_of(shape)
+    form = pair_form_for(model, shape, rows)
+    n_exemplars, n_shared = n_exemplars_for(model, shape, rows), n_shared_for(model, shape, rows)
+    are_on = has_counts(model, shape), form.span > 0, n_exemplars > 0, n_shared > 0
+    usual = usual_blend(rows.corpus, *are_on)
+    return {
+        "shape": list(astuple(shape)),
+        "pair_form": list(form),
+        "n_exemplars": n_exemplars,
+        "n_shared": n_shared,
+        "usual_blend": usual,
+        "blend": usual,
+    }
 
 
 def start_for(model: Any, shape: Shape) -> Start:

@@ -21,7 +21,7 @@ def cases():
     """Yield a name, a fitted estimator, and its training data."""
     many = [a + b for a in WORDS for b in WORDS] + [a + b + "t" for a in WORDS for b in WORDS]
     streamed = seqbm.MeanFieldStringClassifier(
-        2, window=2, ngram_order=2, n_exemplars=8, validation_fraction=0.3, **QUICK
+        2, window=2, ngram_order=2, n_exemplars=8, n_shared=4, validation_fraction=0.3, **QUICK
     )
     counted = seqbm.RTRBMSequenceModel(5, ngram_order=3, validation_fraction=0.3, **QUICK)
     for name, model, method, data in [

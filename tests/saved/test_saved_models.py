@@ -72,6 +72,12 @@ def test_an_rtrbm_from_before_the_counts_stays_without_them(version):
         model.set_params(ngram_order=3).partial_fit(*data)
 
 
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
+def test_a_classifier_from_before_the_shared_units_stays_without_them(version):
+    model, data, _ = pickle.loads((HERE / f"format_{version}/mean_field.pickle").read_bytes())
+    assert model.n_shared == model.shared_blend_ == model.partial_fit(*data).shared_blend_ == 0
+
+
 @pytest.mark.parametrize("make", EVERY_MODEL)
 def test_a_new_pickle_names_only_public_classes(make):
     model = fit(make(), np.array(WORDS))
