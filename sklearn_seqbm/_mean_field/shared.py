@@ -27,7 +27,7 @@ _BATCH_SIZE = 128
 _RATE = 0.02
 _WARM_UP = 30
 _SHIFT = 0.4  # The spread of a shift, in points.
-_NOISE = 2.5  # Times the fourth root of points over rows.
+_NOISE = 4  # At most, times the eighth root of points over rows.
 _STEPS = 12  # Times the root of the rows.
 _MIN_STEPS, _MAX_STEPS = 100, 1200
 _CHUNK_ROWS = 1024
@@ -110,7 +110,9 @@ def _batches(rows: Rows, n_steps: int, n_points: int, rng: np.random.Generator) 
     shifts = rng.normal(0, _SHIFT, draws.shape).clip(-1, 1)
     # Fresh noise would cost as much as the step, so each takes a stretch of one pool.
     pool = rng.standard_normal((16 * _BATCH_SIZE, n_points, _WIDTH), np.float32)
-    pool *= _NOISE * (n_points / max(rows.weights.sum(), 100)) ** 0.25
+    pool *= _NOISE * (n_points / max(rows.weights.sum(), 100)) ** 0.125
+    # Real near misses differ much at a few points, and little at the rest.
+    pool *= rng.random((len(pool), n_points, 1), np.float32) ** 3
     for step, start in enumerate(rng.integers(len(pool) - _BATCH_SIZE, size=n_steps)):
         yield Batch(draws[step], shifts[step], pool[start : start + _BATCH_SIZE])
 
