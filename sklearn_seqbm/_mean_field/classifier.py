@@ -64,7 +64,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         0; see Notes.
     n_shared : int or "auto", default="auto"
         Units in each of two layers that all classes share and that see the whole string, at most
-        1024. ``"auto"`` is 96 where it also gives exemplars, all strings have one length of up to
+        1024. ``"auto"`` is 64 where it also gives exemplars, all strings have one length of up to
         64, and some rows are held out; otherwise 0.
     inference : {"mean_field", "exact"}, default="mean_field"
         Settling, or the forward-backward algorithm, for groups of up to 8 units.

@@ -5,6 +5,7 @@ from itertools import chain
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.linalg.blas import dsyrk
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
@@ -33,13 +34,14 @@ def ridge_logits(
         return (labels[rows, None] == np.arange(n_classes)) - shares
 
     first, roots, start = next(chunks), np.sqrt(weights)[:, None], 0
-    gram, moments = _PENALTY * np.eye(first.shape[1]), np.zeros((first.shape[1], n_classes))
+    gram = _PENALTY * np.eye(first.shape[1], order="F")
+    moments = np.zeros((first.shape[1], n_classes))
     for chunk in chain([first], chunks):
         rows = slice(start, start := start + len(chunk))
         weighted = chunk * roots[rows]
-        gram += weighted.T @ weighted
+        gram = dsyrk(1, weighted.T, 1, gram, overwrite_c=True)  # Adds to the upper half alone.
         moments += weighted.T @ (targets(rows) * roots[rows])
-    factor, rows = cholesky(gram.T, overwrite_a=True), slice(len(first))
+    factor, rows = cholesky(gram, overwrite_a=True), slice(len(first))
     solution = cho_solve((factor, False), moments)
     whitened = solve_triangular(factor, (first * roots[rows]).T, trans="T")
     leverages = np.square(whitened).sum(axis=0)[:, None]
