@@ -45,7 +45,8 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Hidden units at each position; 0 for none. ``"auto"`` is 16, or 6 for exact inference.
+        Hidden units at each position; 0 for none. ``"auto"`` is 16, or 12 beside shared units,
+        or 6 for exact inference.
     n_groups : int or "auto", default="auto"
         Equal groups of units that do not connect to each other. ``"auto"`` makes groups of up to 4.
     window : int or "auto", default="auto"

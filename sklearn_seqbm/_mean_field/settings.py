@@ -21,6 +21,7 @@ from .warping import repeat_share
 
 MAX_GROUP = 128
 _AUTO_GROUP = 4
+_AUTO_HIDDEN, _AUTO_HIDDEN_BESIDE_SHARED, _AUTO_HIDDEN_IF_EXACT = 16, 12, 6
 _MAX_ALIGNED_LENGTH = 256
 _RELATIVE_POSITIONS = 8
 _ROWS_FOR_WIDE_WINDOW = 1000
@@ -64,10 +65,11 @@ class Start(NamedTuple):
     between: float
 
 
-def shape_for(model: Any, rows: Rows, n_classes: int, n_codes: int) -> Shape:
+def shape_for(model: Any, rows: Rows, n_classes: int, n_codes: int, usual_hidden: int) -> Shape:
     exact, lengths = model.inference == "exact", rows.corpus.lengths
     groups_given = auto(model.n_groups, 1)
-    n_hidden = int(auto(model.n_hidden, -(-(6 if exact else 16) // groups_given) * groups_given))
+    usual_hidden = _AUTO_HIDDEN_IF_EXACT if exact else usual_hidden
+    n_hidden = int(auto(model.n_hidden, -(-usual_hidden // groups_given) * groups_given))
     group = max(size for size in range(1, _AUTO_GROUP + 1) if n_hidden % size == 0)
     n_groups = int(auto(model.n_groups, n_hidden // group)) if n_hidden else 0
     if n_hidden and n_hidden % n_groups:
@@ -135,12 +137,13 @@ def n_shared_for(model: Any, shape: Shape, rows: Rows) -> int:
 
 def first_state(model: Any, rows: Rows, n_classes: int, n_codes: int) -> dict[str, Any]:
     """Give what the first rows fix: the sizes of the parts, and their usual blend."""
-    shape = shape_for(model, rows, n_classes, n_codes)
+    shape = shape_for(model, rows, n_classes, n_codes, _AUTO_HIDDEN)
+    if n_shared := n_shared_for(model, shape, rows):
+        shape = shape_for(model, rows, n_classes, n_codes, _AUTO_HIDDEN_BESIDE_SHARED)
     # These two refuse what is too large, before any work.
     settling_for(model, shape)
     layout_of(shape)
-    form = pair_form_for(model, shape, rows)
-    n_exemplars, n_shared = n_exemplars_for(model, shape, rows), n_shared_for(model, shape, rows)
+    form, n_exemplars = pair_form_for(model, shape, rows), n_exemplars_for(model, shape, rows)
     are_on = has_counts(model, shape), form.span > 0, n_exemplars > 0, n_shared > 0
     usual = usual_blend(rows.corpus, *are_on)
     return {

@@ -140,6 +140,21 @@ def test_auto_needs_a_short_signal_of_one_length_and_held_out_rows(
     assert (model.shared_blend_ > 0) == is_used
 
 
+@pytest.mark.parametrize(
+    ("parameters", "n_hidden"),
+    [
+        ({}, 12),
+        ({"n_shared": 0}, 16),
+        ({"n_groups": 5}, 15),
+        ({"n_hidden": 16}, 16),
+        ({"n_shared": 5, "inference": "exact"}, 6),
+    ],
+)
+def test_auto_makes_the_modules_smaller_beside_shared_units(waves, parameters, n_hidden):
+    model = classifier(max_iter=1).set_params(**{"n_hidden": "auto"} | parameters)
+    assert model.fit(waves[0][:400], waves[1][:400]).symbol_weights_.shape[-1] == n_hidden
+
+
 def test_scores_depend_on_neither_threads_nor_the_other_rows(waves):
     X, y = waves
     one, three = (classifier(n_jobs=n).fit(X[:400], y[:400]) for n in (1, 3))
