@@ -45,8 +45,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Hidden units at each position; 0 for none. ``"auto"`` is 16, or 12 beside shared units,
-        or 6 for exact inference.
+        Hidden units at each position; 0 for none. ``"auto"`` is 16, or 6 for exact inference.
     n_groups : int or "auto", default="auto"
         Equal groups of units that do not connect to each other. ``"auto"`` makes groups of up to 4.
     window : int or "auto", default="auto"
@@ -441,7 +440,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         n_rows, mean_length = round(self._count_distinct(rows)), float(rows.corpus.lengths.mean())
         settings = settings_for(self, scorer.modules, n_rows, mean_length)
         objective = ModuleObjective(scorer.modules, settings, rows)
-        schedule = schedule_for(self, scorer.shape, mean_length)
+        schedule = schedule_for(self, scorer.shape, mean_length, scorer.learnt["shared"].is_on)
         self._train(objective, schedule, scorer.weighted(rows), monitor, streaming)
 
     def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:

@@ -21,7 +21,6 @@ from .warping import repeat_share
 
 MAX_GROUP = 128
 _AUTO_GROUP = 4
-_AUTO_HIDDEN, _AUTO_HIDDEN_BESIDE_SHARED, _AUTO_HIDDEN_IF_EXACT = 16, 12, 6
 _MAX_ALIGNED_LENGTH = 256
 _RELATIVE_POSITIONS = 8
 _ROWS_FOR_WIDE_WINDOW = 1000
@@ -65,11 +64,10 @@ class Start(NamedTuple):
     between: float
 
 
-def shape_for(model: Any, rows: Rows, n_classes: int, n_codes: int, usual_hidden: int) -> Shape:
+def shape_for(model: Any, rows: Rows, n_classes: int, n_codes: int) -> Shape:
     exact, lengths = model.inference == "exact", rows.corpus.lengths
     groups_given = auto(model.n_groups, 1)
-    usual_hidden = _AUTO_HIDDEN_IF_EXACT if exact else usual_hidden
-    n_hidden = int(auto(model.n_hidden, -(-usual_hidden // groups_given) * groups_given))
+    n_hidden = int(auto(model.n_hidden, -(-(6 if exact else 16) // groups_given) * groups_given))
     group = max(size for size in range(1, _AUTO_GROUP + 1) if n_hidden % size == 0)
     n_groups = int(auto(model.n_groups, n_hidden // group)) if n_hidden else 0
     if n_hidden and n_hidden % n_groups:
@@ -137,13 +135,12 @@ def n_shared_for(model: Any, shape: Shape, rows: Rows) -> int:
 
 def first_state(model: Any, rows: Rows, n_classes: int, n_codes: int) -> dict[str, Any]:
     """Give what the first rows fix: the sizes of the parts, and their usual blend."""
-    shape = shape_for(model, rows, n_classes, n_codes, _AUTO_HIDDEN)
-    if n_shared := n_shared_for(model, shape, rows):
-        shape = shape_for(model, rows, n_classes, n_codes, _AUTO_HIDDEN_BESIDE_SHARED)
+    shape = shape_for(model, rows, n_classes, n_codes)
     # These two refuse what is too large, before any work.
     settling_for(model, shape)
     layout_of(shape)
-    form, n_exemplars = pair_form_for(model, shape, rows), n_exemplars_for(model, shape, rows)
+    form = pair_form_for(model, shape, rows)
+    n_exemplars, n_shared = n_exemplars_for(model, shape, rows), n_shared_for(model, shape, rows)
     are_on = has_counts(model, shape), form.span > 0, n_exemplars > 0, n_shared > 0
     usual = usual_blend(rows.corpus, *are_on)
     return {
@@ -201,7 +198,7 @@ def settings_for(model: Any, modules: Modules, n_rows: int, mean_length: float) 
     return Settings(batch_size, alpha, dropout, generative_weight)
 
 
-def schedule_for(model: Any, shape: Shape, mean_length: float) -> Schedule:
+def schedule_for(model: Any, shape: Shape, mean_length: float, has_shared: bool) -> Schedule:
     # A score is a sum over slices, so a step moves it further on longer strings.
     rate = (0.06 if shape.window == 1 else 0.03) / math.sqrt(max(mean_length / 20, 1))
     patience = 15 if model.solver == "cg" else 4 if shape.window == 1 else 2
@@ -212,6 +209,6 @@ def schedule_for(model: Any, shape: Shape, mean_length: float) -> Schedule:
         auto(model.n_iter_no_change, patience),
         model.tol,
         model.averaging,
-        final_share=0.8,
+        final_share=0.25 if has_shared else 0.8,
         stream_updates=200,
     )

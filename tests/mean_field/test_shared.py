@@ -140,19 +140,14 @@ def test_auto_needs_a_short_signal_of_one_length_and_held_out_rows(
     assert (model.shared_blend_ > 0) == is_used
 
 
-@pytest.mark.parametrize(
-    ("parameters", "n_hidden"),
-    [
-        ({}, 12),
-        ({"n_shared": 0}, 16),
-        ({"n_groups": 5}, 15),
-        ({"n_hidden": 16}, 16),
-        ({"n_shared": 5, "inference": "exact"}, 6),
-    ],
-)
-def test_auto_makes_the_modules_smaller_beside_shared_units(waves, parameters, n_hidden):
-    model = classifier(max_iter=1).set_params(**{"n_hidden": "auto"} | parameters)
-    assert model.fit(waves[0][:400], waves[1][:400]).symbol_weights_.shape[-1] == n_hidden
+@pytest.mark.parametrize(("n_shared", "share"), [("auto", 0.25), (0, 0.8)])
+def test_shared_units_shorten_the_last_passes_and_keep_the_modules_size(waves, n_shared, share):
+    model = MeanFieldStringClassifier(n_shared=n_shared, n_exemplars=0, random_state=0)
+    losses = model.fit(waves[0][:600], waves[1][:600]).validation_loss_curve_
+    n_epochs_to_best = np.nanargmin(losses) + 1
+    assert n_epochs_to_best > 1
+    assert np.isnan(losses).sum() == np.ceil(share * n_epochs_to_best)
+    assert model.symbol_weights_.shape[-1] == 16
 
 
 def test_scores_depend_on_neither_threads_nor_the_other_rows(waves):
