@@ -21,7 +21,8 @@ def in_turn(jobs: list[Job], repeats: int) -> np.ndarray:
 
 
 def peak_megabytes(job: Job) -> float:
-    """Give the peak of what Python, NumPy and Numba allocate during the job."""
+    """Give the peak of what Python, NumPy and Numba allocate during a second run of the job."""
+    job()  # Compiling would count toward the peak.
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]

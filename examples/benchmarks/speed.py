@@ -46,8 +46,7 @@ def row(work: str, peer: str, ours: float, theirs: float, note: str = "") -> str
 
 def race(work: str, peer: str, ours: Job, theirs: Job, repeats: int = 3, share: float = 1) -> str:
     """Time both. A slow peer may do only ``share`` of the work, and its time is scaled up."""
-    ours()  # Compiling would count toward the time and the peak.
-    peak = peak_megabytes(ours)
+    peak = peak_megabytes(ours)  # This is the warm-up too.
     mine, other = in_turn([ours, theirs], repeats)
     return row(work, peer, mine, other / share, f"our peak {peak:.0f} MB")
 
