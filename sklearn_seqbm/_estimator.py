@@ -16,7 +16,7 @@ from ._input.sentinels import END, UNKNOWN
 from ._input.targets import read_weights
 from ._parameters import COLLECTION, NONE, SEPARATOR, Rule, check_values, one_of
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 
 def switched_off(saved: dict[str, Any], parameter: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 from scipy.special import log_softmax
 
 from .._input.corpus import Corpus
@@ -38,18 +38,24 @@ def fit_blend(
 ) -> np.ndarray:
     """Minimise the log loss of ``blend @ parts`` on held-out rows, with a prior about ``usual``.
 
-    ``parts`` is 6 by rows by classes.
+    ``parts`` is 6 by rows by classes. Shared units tend to matter much or not at all, so a blend
+    without them competes, with a prior about the weights that would then be usual.
     """
     parts = parts - parts.mean(axis=2, keepdims=True)
     own = np.arange(len(labels)), labels
 
-    def loss_and_gradient(blend: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss_and_gradient(blend: np.ndarray, centre: np.ndarray) -> tuple[float, np.ndarray]:
         log_proba = log_softmax(np.tensordot(blend, parts, 1), axis=1)
         deltas = np.exp(log_proba)
         deltas[own] -= 1
-        pull = (blend - usual) / _PRIOR_SPREAD**2
+        pull = (blend - centre) / _PRIOR_SPREAD**2
         gradient = np.tensordot(parts, deltas * weights[:, None], 2) + pull
-        return pull @ (blend - usual) / 2 - weights @ log_proba[own], gradient
+        return pull @ (blend - centre) / 2 - weights @ log_proba[own], gradient
 
-    bounds = [(0, None), (0, None), (None, None), (0, None), (0, None), (0, None)]
-    return minimize(loss_and_gradient, usual, jac=True, bounds=bounds, method="L-BFGS-B").x
+    def fit(centre: np.ndarray) -> OptimizeResult:
+        for_shared = (0, None if centre[-1] else 0)
+        bounds = [(0, None), (0, None), (None, None), (0, None), (0, None), for_shared]
+        return minimize(loss_and_gradient, centre, (centre,), "L-BFGS-B", jac=True, bounds=bounds)
+
+    rivals = [np.append(usual[:-1] / (1 - usual[-1]), 0)] if usual[-1] else []
+    return min(map(fit, [usual, *rivals]), key=lambda result: result.fun).x

@@ -63,9 +63,9 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         symbols repeat more than by chance, as in speech, and otherwise or with ``ngram_order=0``,
         0; see Notes.
     n_shared : int or "auto", default="auto"
-        Units in each of two layers that all classes share and that see the whole string, at most
-        1024. ``"auto"`` is 64 where it also gives exemplars, all strings have one length of up to
-        64, and some rows are held out; otherwise 0.
+        Units that all classes share and that see the whole string, at most 1024. Below them, half
+        as many read each of six windows. ``"auto"`` is 64 where it also gives exemplars, all
+        strings have one length of up to 64, and some rows are held out; otherwise 0.
     inference : {"mean_field", "exact"}, default="mean_field"
         Settling, or the forward-backward algorithm, for groups of up to 8 units.
     temperatures : sequence of float, default=(2.0, 1.0)

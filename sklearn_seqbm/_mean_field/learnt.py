@@ -11,7 +11,7 @@ from .._training.rows import Rows
 from .exemplars import Exemplars, exemplar_scores, fit_exemplars
 from .modules import Shape
 from .pairs import Form, Pairs, fit_pairs, pair_scores
-from .shared import Network, fit_shared, shared_scores
+from .shared import fit_shared, shared_scores
 
 Arrays = list[np.ndarray]
 
@@ -41,6 +41,6 @@ def learnt_parts(state: dict[str, Any], shape: Shape, device: Device) -> dict[st
         "shared": Part(
             state["n_shared"] > 0,
             lambda rows: fit_shared(rows, state["n_shared"], *sizes),
-            lambda arrays, corpus: shared_scores(Network(*arrays), corpus, device),
+            lambda arrays, corpus: shared_scores(arrays, corpus, device),
         ),
     }

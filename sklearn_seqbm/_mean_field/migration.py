@@ -14,8 +14,14 @@ _PARTS: list[tuple[int, str, dict[str, Any]]] = [
 ]
 
 
+def _with_one_window(shared: list[np.ndarray]) -> list[np.ndarray]:
+    """Describe format 5's shared units, whose lower layer read the whole track at once."""
+    vectors, lower, *_ = shared
+    return [np.arange((len(lower) - 1) // vectors.shape[1])[None], *shared]
+
+
 def migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
-    """Switch off each part of the score that came after this version."""
+    """Switch off each part of the score that came after this version, and keep the rest."""
     for since, parameter, off in _PARTS:
         if version < since:
             saved = switched_off(saved, parameter)
@@ -24,4 +30,6 @@ def migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
             state.update({name: np.append(state[name], 0) for name in ("blend", "usual_blend")})
             if "reserved" in state:  # Their scores by the learnt parts lack this one's.
                 state["reserved"] = state["reserved"][:2]
+    if version == 5 and (shared := saved.get("_state", {}).get("shared")):
+        saved = saved | {"_state": saved["_state"] | {"shared": _with_one_window(shared)}}
     return saved

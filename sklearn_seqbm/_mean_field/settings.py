@@ -117,7 +117,7 @@ def n_exemplars_for(model: Any, shape: Shape, rows: Rows) -> int:
     # The regression costs their number squared, and should keep in step with the modules' cost.
     length = np.minimum(rows.corpus.lengths, MAX_LENGTH).mean()
     most = min(_EXEMPLAR_SYMBOLS / length, _EXEMPLAR_WEIGHTS / shape.n_classes)
-    return int(auto(model.n_exemplars, min(400 * math.sqrt(length), most)))
+    return int(auto(model.n_exemplars, min(100 * length, 400 * math.sqrt(length), most)))
 
 
 def n_shared_for(model: Any, shape: Shape, rows: Rows) -> int:

@@ -1,12 +1,12 @@
 """Class scores from two layers of units that all classes share, which see a string's whole track.
 
+The lower layer reads each of a few windows with the same weights, and the upper reads them all.
 They learn from tracks that are shifted in time and blurred with noise, so a string scores much as
 its near misses do.
 """
 
 import math
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +20,14 @@ from .._training.optimizer import fresh_state
 from .._training.rows import Rows
 from .alignment import thinned
 from .kinds import sample_in_kinds
-from .tracks import add_tracks, add_vector_gradient, first_vectors
+from .tracks import add_tracks, add_vector_gradient, first_vectors, windows_over
 
 _WIDTH = 8
 _BATCH_SIZE = 128
 _RATE = 0.02
 _WARM_UP = 30
 _SHIFT = 0.4  # The spread of a shift, in points.
-_NOISE = 4  # At most, times the eighth root of points over rows.
+_NOISE = 5.3  # At most, times the fifth root of points over rows.
 _STEPS = 12  # Times the root of the rows.
 _MIN_STEPS, _MAX_STEPS = 100, 1200
 _CHUNK_ROWS = 1024
@@ -55,20 +55,32 @@ def _spread(vectors: np.ndarray, shares: np.ndarray) -> float:
     return math.sqrt((shares @ np.square(vectors)).mean())
 
 
-def _layers(network: Network, corpus: Corpus, batch: Batch) -> list[np.ndarray]:
-    """Give the tracks, both layers' activities and the class scores, with a row for each string."""
+def _layers(
+    network: Network, windows: np.ndarray, corpus: Corpus, batch: Batch
+) -> list[np.ndarray]:
+    """Give what each layer reads, and then the class scores.
+
+    The lower layer's input has a row for each window, and the others a row for each string.
+    """
     tracks = batch.noise.copy()
     add_tracks(corpus.codes, corpus.offsets, batch.rows, batch.shifts, network.vectors, tracks)
-    layers = [tracks.reshape(len(tracks), -1)]
+    layers, activities = [], tracks.take(windows, axis=1)
     for weights in network[1:]:
-        inputs = layers[-1] @ weights[:-1]
-        inputs += weights[-1]
-        layers.append(inputs if weights is network.output else np.maximum(inputs, 0, out=inputs))
-    return layers
+        layers.append(activities.reshape(-1, len(weights) - 1))
+        activities = layers[-1] @ weights[:-1]
+        activities += weights[-1]
+        if weights is not network.output:
+            np.maximum(activities, 0, out=activities)
+    return [*layers, activities]
 
 
 def set_gradient(
-    network: Network, shares: np.ndarray, rows: Rows, batch: Batch, gradient: Network
+    network: Network,
+    windows: np.ndarray,
+    shares: np.ndarray,
+    rows: Rows,
+    batch: Batch,
+    gradient: Network,
 ) -> None:
     """Differentiate the batch's summed log loss.
 
@@ -76,29 +88,31 @@ def set_gradient(
     """
     spread, corpus = _spread(network.vectors, shares), rows.corpus
     network = network._replace(vectors=network.vectors / spread)
-    *layers, scores = _layers(network, corpus, batch)
+    *layers, scores = _layers(network, windows, corpus, batch)
     # The floor keeps out subnormal numbers, which are slow.
     deltas = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -25))
     deltas /= deltas.sum(axis=1, keepdims=True)
     deltas[np.arange(len(deltas)), rows.labels[batch.rows]] -= 1
     for depth in (2, 1, 0):
+        deltas = deltas.reshape(len(layers[depth]), -1)
         np.matmul(layers[depth].T, deltas, out=gradient[depth + 1][:-1])
-        deltas.sum(axis=0, out=gradient[depth + 1][-1])
+        np.matmul(np.ones(len(deltas), deltas.dtype), deltas, out=gradient[depth + 1][-1])
         deltas = deltas @ network[depth + 1][:-1].T
         if depth:
             deltas *= layers[depth] > 0
-    pull, deltas = np.zeros_like(network.vectors), deltas.reshape(batch.noise.shape)
-    add_vector_gradient(corpus.codes, corpus.offsets, batch.rows, batch.shifts, deltas, pull)
+    pull, deltas = np.zeros_like(network.vectors), deltas.reshape(len(scores), windows.size, -1)
+    reading = batch.rows, batch.shifts, windows.ravel()
+    add_vector_gradient(corpus.codes, corpus.offsets, *reading, deltas, pull)
     outward = np.vdot(pull, network.vectors) / pull.shape[1]
     gradient.vectors[:] = (pull - outward * shares[:, None] * network.vectors) / spread
 
 
 def _first_network(
-    corpus: Corpus, shares: np.ndarray, sizes: list[int], rng: np.random.Generator
+    corpus: Corpus, shares: np.ndarray, sizes: list[tuple[int, int]], rng: np.random.Generator
 ) -> Network:
     vectors = first_vectors(corpus, len(shares), _WIDTH)
     vectors = vectors / (_spread(vectors, shares) or 1) + rng.normal(0, 0.03, vectors.shape)
-    layers = (np.vstack([rng.normal(0, m**-0.5, (m, n)), np.zeros(n)]) for m, n in pairwise(sizes))
+    layers = (np.vstack([rng.normal(0, m**-0.5, (m, n)), np.zeros(n)]) for m, n in sizes)
     return Network(vectors, *layers)
 
 
@@ -110,14 +124,16 @@ def _batches(rows: Rows, n_steps: int, n_points: int, rng: np.random.Generator) 
     shifts = rng.normal(0, _SHIFT, draws.shape).clip(-1, 1)
     # Fresh noise would cost as much as the step, so each takes a stretch of one pool.
     pool = rng.standard_normal((16 * _BATCH_SIZE, n_points, _WIDTH), np.float32)
-    pool *= _NOISE * (n_points / max(rows.weights.sum(), 100)) ** 0.125
+    pool *= _NOISE * (n_points / max(rows.weights.sum(), 100)) ** 0.2
     # Real near misses differ much at a few points, and little at the rest.
     pool *= rng.random((len(pool), n_points, 1), np.float32) ** 3
     for step, start in enumerate(rng.integers(len(pool) - _BATCH_SIZE, size=n_steps)):
         yield Batch(draws[step], shifts[step], pool[start : start + _BATCH_SIZE])
 
 
-def _descend(start: Network, shares: np.ndarray, rows: Rows, rng: np.random.Generator) -> Network:
+def _descend(
+    start: Network, windows: np.ndarray, shares: np.ndarray, rows: Rows, rng: np.random.Generator
+) -> Network:
     """Run Adam, at a rate that rises briefly and then falls to 0."""
     blocks = {name: Block(weights.shape) for name, weights in start._asdict().items()}
     layout = Layout(blocks, "Lower n_shared.")
@@ -125,37 +141,40 @@ def _descend(start: Network, shares: np.ndarray, rows: Rows, rng: np.random.Gene
     network, gradient = Network(**layout.views(state[0])), Network(**layout.views(gradients[0]))
     n_steps = int(np.clip(_STEPS * math.sqrt(len(rows)), _MIN_STEPS, _MAX_STEPS))
     fixed = state, gradients, layout.bounds, layout.settings(), 0, 1, True
-    for n, batch in enumerate(_batches(rows, n_steps, len(start.lower) // _WIDTH, rng), 1):
-        set_gradient(network, shares, rows, batch, gradient)
+    for n, batch in enumerate(_batches(rows, n_steps, windows.max() + 1, rng), 1):
+        set_gradient(network, windows, shares, rows, batch, gradient)
         rate = _RATE * min(n / _WARM_UP, 1 - (n - 1) / n_steps)
         update(*fixed, rate, 1 / _BATCH_SIZE, math.sqrt(1 - 0.999**n) / (1 - 0.9**n), 1.0)
     return network
 
 
-def fit_shared(rows: Rows, n_units: int, n_codes: int, n_classes: int) -> Network:
-    """Learn from rows whose weights are counts."""
+def fit_shared(rows: Rows, n_units: int, n_codes: int, n_classes: int) -> tuple[np.ndarray, ...]:
+    """Learn from rows whose weights are counts; give the windows, then the network's arrays."""
     rows, kinds = sample_in_kinds(rows, n_codes)
     rng, n_points = np.random.default_rng(0), max(round(rows.corpus.lengths.mean()), 1)
     counts = np.bincount(rows.corpus.codes, minlength=kinds.max() + 1) + 1
     shares = (counts / counts.sum()).astype(np.float32)
-    sizes = [n_points * _WIDTH, n_units, n_units, n_classes]
+    windows, n_lower = windows_over(n_points), (n_units + 1) // 2
+    n_windows, n_inputs = len(windows), windows.shape[1] * _WIDTH
+    sizes = [(n_inputs, n_lower), (n_windows * n_lower, n_units), (n_units, n_classes)]
     with serial_blas:
         start = _first_network(rows.corpus, shares, sizes, rng)
-        vectors, *layers = _descend(start, shares, rows, rng)
-    return Network((vectors / _spread(vectors, shares))[kinds], *map(np.copy, layers))
+        vectors, *layers = _descend(start, windows, shares, rows, rng)
+    return windows, (vectors / _spread(vectors, shares))[kinds], *map(np.copy, layers)
 
 
-def shared_scores(network: Network, corpus: Corpus, device: Device) -> np.ndarray:
+def shared_scores(arrays: Sequence[np.ndarray], corpus: Corpus, device: Device) -> np.ndarray:
     """Give each row's log-probability of each class, up to a constant for the row."""
+    windows, *layers = arrays
     # In single precision, a product's last digits would depend on the other rows.
-    network = Network(*(weights.astype(np.float64) for weights in network))
+    network = Network(*(weights.astype(np.float64) for weights in layers))
     width, out = network.vectors.shape[1], np.empty((len(corpus), network.output.shape[1]))
 
     def work(start: int) -> None:
         part = thinned(corpus.slice(start, min(start + _CHUNK_ROWS, len(corpus))))
-        clean = np.zeros((len(part), len(network.lower) // width, width))
+        clean = np.zeros((len(part), windows.max() + 1, width))
         batch = Batch(np.arange(len(part)), np.zeros(len(part)), clean)
-        out[start : start + len(part)] = _layers(network, part, batch)[-1]
+        out[start : start + len(part)] = _layers(network, windows, part, batch)[-1]
 
     with device.working() as run:
         run(work, range(0, len(corpus), _CHUNK_ROWS))

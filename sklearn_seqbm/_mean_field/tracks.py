@@ -6,6 +6,15 @@ from .._compute.jit import inlined, kernel
 from .._input.corpus import Corpus
 from .kinds import neighbour_counts
 
+_MAX_WINDOWS = 6
+
+
+def windows_over(n_points: int) -> np.ndarray:
+    """Give the points of a few equal windows that cover a track, overlapping by half or more."""
+    n_windows = min(max(n_points - 1, 1), _MAX_WINDOWS)
+    starts = np.arange(n_windows) * (n_points // (n_windows + 1))
+    return starts[:, None] + np.arange(n_points - starts[-1])
+
 
 def first_vectors(corpus: Corpus, n_kinds: int, width: int) -> np.ndarray:
     """Place symbols near their usual neighbours: a diffusion map of two steps along the strings."""
@@ -52,15 +61,16 @@ def add_vector_gradient(
     offsets: np.ndarray,
     rows: np.ndarray,
     shifts: np.ndarray,
+    points: np.ndarray,
     deltas: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    """Carry the gradient by the tracks, ``deltas``, back to the vectors."""
-    _, n_points, width = deltas.shape
+    """Carry the gradient by these points of the tracks, ``deltas``, back to the vectors."""
+    n_points, width = points.max() + 1, deltas.shape[2]
     for i, row in enumerate(rows):
         start, length = offsets[row], offsets[row + 1] - offsets[row]
-        for point in range(n_points if length else 0):
-            a, b, share = _between(codes, start, length, (point + 0.5 + shifts[i]) / n_points)
+        for j in range(len(points) if length else 0):
+            a, b, share = _between(codes, start, length, (points[j] + 0.5 + shifts[i]) / n_points)
             for k in range(width):
-                gradient[a, k] += deltas[i, point, k] - share * deltas[i, point, k]
-                gradient[b, k] += share * deltas[i, point, k]
+                gradient[a, k] += deltas[i, j, k] - share * deltas[i, j, k]
+                gradient[b, k] += share * deltas[i, j, k]

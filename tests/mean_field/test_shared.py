@@ -12,11 +12,12 @@ from sklearn_seqbm import MeanFieldStringClassifier
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._mean_field import learnt
 from sklearn_seqbm._mean_field.shared import Batch, Network, fit_shared, set_gradient, shared_scores
-from sklearn_seqbm._mean_field.tracks import add_tracks, first_vectors
+from sklearn_seqbm._mean_field.tracks import add_tracks, first_vectors, windows_over
 from sklearn_seqbm._training.rows import Rows
 
 CPU = open_device("cpu", None)
 VECTORS = np.random.default_rng(0).normal(size=(4, 2))
+WINDOWS = np.array([[0, 1], [1, 2]])
 
 
 def track(string, vectors, n_points, shift=0):
@@ -28,16 +29,20 @@ def track(string, vectors, n_points, shift=0):
 
 
 def plain_scores(network, tracks):
-    activity = np.reshape(tracks, (len(tracks), -1))
-    for weights in network[1:3]:
-        activity = np.maximum(activity @ weights[:-1] + weights[-1], 0)
-    return activity @ network.output[:-1] + network.output[-1]
+    def layer(inputs, weights):
+        return np.append(inputs, 1) @ weights
+
+    def scores(points):
+        lower = [layer(points[start : start + 2], network.lower).clip(0) for start in (0, 1)]
+        return layer(layer(lower, network.upper).clip(0), network.output)
+
+    return np.array([scores(points) for points in tracks])
 
 
 @pytest.fixture
 def network():
     rng = np.random.default_rng(1)
-    return Network(VECTORS.copy(), *(rng.normal(0, 0.5, s) for s in [(7, 5), (6, 5), (6, 3)]))
+    return Network(VECTORS.copy(), *(rng.normal(0, 0.5, s) for s in [(5, 3), (7, 5), (6, 3)]))
 
 
 @given(st.lists(st.integers(0, 3), max_size=9), st.integers(1, 7), st.floats(-1, 1))
@@ -47,10 +52,21 @@ def test_a_track_interpolates_between_the_symbols(string, n_points, shift):
     np.testing.assert_allclose(tracks[0] - 1, track(string, VECTORS, n_points, shift), atol=1e-6)
 
 
+def test_a_few_windows_cover_any_track_and_overlap():
+    for n_points in range(1, 65):
+        windows = windows_over(n_points)
+        assert len(windows) <= 6 and (np.diff(windows) == 1).all()
+        assert np.unique(windows).tolist() == list(range(n_points))
+        steps = np.diff(windows[:, 0])
+        assert ((steps > 0) & (2 * steps <= windows.shape[1])).all()
+    assert windows_over(4).tolist() == [[0, 1], [1, 2], [2, 3]]
+
+
 def test_scores_are_the_layers_on_the_clean_track(network):
     X = [[0, 1, 2], [], [3], [2, 0, 0, 1, 3]] * 300
     expected = plain_scores(network, [track(string, VECTORS, 3) for string in X])
-    np.testing.assert_allclose(shared_scores(network, corpus_of(X), CPU), expected, atol=1e-6)
+    scores = shared_scores([WINDOWS, *network], corpus_of(X), CPU)
+    np.testing.assert_allclose(scores, expected, atol=1e-6)
 
 
 def test_the_gradient_matches_finite_differences(network):
@@ -66,7 +82,7 @@ def test_the_gradient_matches_finite_differences(network):
         ].sum()
 
     gradient = Network(*map(np.empty_like, network))
-    set_gradient(network, shares, rows, batch, gradient)
+    set_gradient(network, WINDOWS, shares, rows, batch, gradient)
     for weights, slopes in zip(network, gradient, strict=True):
         for index in np.ndindex(weights.shape):
             weights[index] += 1e-6
@@ -108,14 +124,28 @@ def test_shared_units_help_on_signals_of_one_length(waves, method):
     assert models[0].shared_blend_ > 0.3 and models[1].shared_blend_ == 0
 
 
-def test_held_out_rows_silence_units_where_place_says_nothing():
-    rng, y = np.random.default_rng(0), np.arange(1500) % 3
-    stays = rng.random((1500, 30)) < np.array([0.3, 0.5, 0.7])[y, None]
-    X = np.take_along_axis(rng.integers(6, size=stays.shape), (~stays).cumsum(axis=1) % 30, 1)
+def fitted_and_relative_loss(X, y):
     models = [classifier(n_shared=n).fit(X[:1000].tolist(), y[:1000]) for n in ("auto", 0)]
     with_them, without = (log_loss(y[1000:], m.predict_proba(X[1000:].tolist())) for m in models)
     assert models[0]._state["shared"] is not None
-    assert models[0].shared_blend_ < 0.1 and with_them < 1.03 * without
+    return models[0], with_them / without
+
+
+def test_units_do_little_harm_where_the_class_lies_in_the_length_of_runs():
+    rng, y = np.random.default_rng(0), np.arange(1500) % 3
+    stays = rng.random((1500, 30)) < np.array([0.3, 0.5, 0.7])[y, None]
+    X = np.take_along_axis(rng.integers(6, size=stays.shape), (~stays).cumsum(axis=1) % 30, 1)
+    assert fitted_and_relative_loss(X, y)[1] < 1.03
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_held_out_rows_silence_units_where_place_says_nothing(seed):
+    rng, y = np.random.default_rng(seed), np.arange(1500) % 3
+    X = rng.integers(6, size=(1500, 20)).repeat(2, axis=1)
+    motifs = np.array([[0, 1, 2], [2, 0, 1], [1, 0, 2]])
+    np.put_along_axis(X, rng.integers(37, size=(1500, 1)) + np.arange(3), motifs[y], axis=1)
+    model, relative_loss = fitted_and_relative_loss(X, y)
+    assert model.shared_blend_ == 0 and relative_loss < 1.03
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,8 @@ def cases():
     streamed = seqbm.MeanFieldStringClassifier(
         2, window=2, ngram_order=2, n_exemplars=8, n_shared=4, validation_fraction=0.3, **QUICK
     )
+    # Too few rows to hold any out, so every part keeps its usual weight.
+    every_part = seqbm.MeanFieldStringClassifier(2, n_exemplars=8, n_shared=4, **QUICK)
     counted = seqbm.RTRBMSequenceModel(5, ngram_order=3, validation_fraction=0.3, **QUICK)
     for name, model, method, data in [
         ("rtrbm", seqbm.RTRBMSequenceModel(5, **QUICK), "fit", (WORDS,)),
@@ -31,6 +33,7 @@ def cases():
         ("rtrbm_counted_streamed", counted, "partial_fit", (many,)),
         ("mean_field", seqbm.MeanFieldStringClassifier(4, **QUICK), "fit", (WORDS, LABELS)),
         ("mean_field_streamed", streamed, "partial_fit", (many, LABELS * 20)),
+        ("mean_field_every_part", every_part, "fit", (WORDS, LABELS)),
         ("ngram", seqbm.NGramSequenceModel(3), "fit", (WORDS,)),
         ("hmm", seqbm.HMMSequenceModel(2, **QUICK), "fit", (WORDS,)),
         (

@@ -78,6 +78,14 @@ def test_a_classifier_from_before_the_shared_units_stays_without_them(version):
     assert model.n_shared == model.shared_blend_ == model.partial_fit(*data).shared_blend_ == 0
 
 
+@pytest.mark.parametrize("name", ["format_5/mean_field_streamed", "format_6/mean_field_every_part"])
+def test_saved_shared_units_keep_their_say(name):
+    model, (X, _), expected = pickle.loads((HERE / f"{name}.pickle").read_bytes())
+    np.testing.assert_allclose(model.predict_proba(X), expected["predict_proba"], rtol=1e-4)
+    model._state["shared"] = None
+    assert not np.allclose(model.predict_proba(X), expected["predict_proba"], rtol=1e-3)
+
+
 @pytest.mark.parametrize("make", EVERY_MODEL)
 def test_a_new_pickle_names_only_public_classes(make):
     model = fit(make(), np.array(WORDS))
