@@ -33,6 +33,16 @@ def usual_blend(
     return blend
 
 
+def _penalty(departure: np.ndarray) -> tuple[float, np.ndarray]:
+    """Give minus the log prior, and its gradient.
+
+    It is a cone with a round tip: a few errors by chance hardly move the weights, and clear
+    evidence moves them far.
+    """
+    distance = math.hypot(0.3, *departure / _PRIOR_SPREAD)
+    return 2 * distance, 2 * departure / _PRIOR_SPREAD**2 / distance
+
+
 def fit_blend(
     parts: np.ndarray, labels: np.ndarray, weights: np.ndarray, usual: np.ndarray
 ) -> np.ndarray:
@@ -48,9 +58,9 @@ def fit_blend(
         log_proba = log_softmax(np.tensordot(blend, parts, 1), axis=1)
         deltas = np.exp(log_proba)
         deltas[own] -= 1
-        pull = (blend - centre) / _PRIOR_SPREAD**2
+        penalty, pull = _penalty(blend - centre)
         gradient = np.tensordot(parts, deltas * weights[:, None], 2) + pull
-        return pull @ (blend - centre) / 2 - weights @ log_proba[own], gradient
+        return penalty - weights @ log_proba[own], gradient
 
     def fit(centre: np.ndarray) -> OptimizeResult:
         for_shared = (0, None if centre[-1] else 0)
