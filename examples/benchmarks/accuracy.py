@@ -192,9 +192,9 @@ def count_cost_rows(folder: Path, name: str) -> Iterator[Row]:
 
 
 def cross_product_rows(folder: Path, name: str) -> Iterator[Row]:
-    def errors(_: int, **parameters: Any) -> Measures:
+    def errors(_: int, draws: range = range(5), **parameters: Any) -> Measures:
         ours = bayes = 0
-        for seed in range(5):
+        for seed in draws:
             train, test = (
                 make_cross_product_strings(subset=s, random_state=seed) for s in ("train", "test")
             )
@@ -203,10 +203,11 @@ def cross_product_rows(folder: Path, name: str) -> Iterator[Row]:
             )
             ours += (model.predict(test.data) != test.target).sum()
             bayes += (test.bayes_prediction != test.target).sum()
-        return {"errors in 5 draws": ours, "Bayes": bayes, "ratio": ours / bayes}
+        return {f"errors in {len(draws)} draws": ours, "Bayes": bayes, "ratio": ours / bayes}
 
     yield "MeanFieldStringClassifier()", False, errors
     yield '... inference="exact"', False, partial(errors, inference="exact")
+    yield "... on further draws", False, partial(errors, draws=range(5, 35), inference="exact")
 
 
 def chorale_rows(folder: Path, name: str) -> Iterator[Row]:

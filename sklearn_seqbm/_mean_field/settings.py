@@ -87,7 +87,7 @@ def shape_for(model: Any, rows: Rows, n_classes: int, n_codes: int) -> Shape:
 
 
 def generative_weight_for(model: Any, shape: Shape) -> float:
-    return auto(model.generative_weight, 0.5 * (model.inference == "exact" and is_tractable(shape)))
+    return auto(model.generative_weight, float(model.inference == "exact" and is_tractable(shape)))
 
 
 def is_exact_model(model: Any, shape: Shape) -> bool:
