@@ -96,6 +96,7 @@ def set_gradient(
     for depth in (2, 1, 0):
         deltas = deltas.reshape(len(layers[depth]), -1)
         np.matmul(layers[depth].T, deltas, out=gradient[depth + 1][:-1])
+        # A product sums narrow columns more quickly than NumPy's sum does.
         np.matmul(np.ones(len(deltas), deltas.dtype), deltas, out=gradient[depth + 1][-1])
         deltas = deltas @ network[depth + 1][:-1].T
         if depth:

@@ -9,11 +9,11 @@ from sklearn_seqbm._mean_field.blend import _penalty, fit_blend
 USUAL = np.array([0.2, 0.1, 0.1, 0.1, 0.15, 0.35])
 
 
-def fitted(truth, n_rows, seed=0, usual=USUAL):
+def fitted(truth, n_rows, seed=0):
     rng = np.random.default_rng(seed)
     parts = rng.normal(0, 2, (6, n_rows, 4))
     labels = (np.tensordot(truth, parts, 1) + rng.gumbel(size=(n_rows, 4))).argmax(axis=1)
-    return fit_blend(parts, labels, np.ones(n_rows), usual)
+    return fit_blend(parts, labels, np.ones(n_rows), USUAL)
 
 
 def test_the_priors_gradient_matches_finite_differences():
