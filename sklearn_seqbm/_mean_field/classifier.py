@@ -1,5 +1,6 @@
 """The mean-field string classifier."""
 
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,11 +27,13 @@ from .settings import (
     RULES,
     first_state,
     generative_weight_for,
+    is_exact_model,
     schedule_for,
     settings_for,
     settling_for,
     start_for,
 )
+from .start import search_start
 
 
 @public
@@ -441,7 +444,10 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         settings = settings_for(self, scorer.modules, n_rows, mean_length)
         objective = ModuleObjective(scorer.modules, settings, rows)
         schedule = schedule_for(self, scorer.shape, mean_length, scorer.learnt["shared"].is_on)
-        self._train(objective, schedule, scorer.weighted(rows), monitor, streaming)
+        search = None
+        if is_exact_model(self, scorer.shape):
+            search = partial(search_start, objective, self._initial_weights, self.max_iter)
+        self._train(objective, schedule, scorer.weighted(rows), monitor, streaming, search)
 
     def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
         shape = self._shape()

@@ -30,6 +30,8 @@ class Settings:
     alpha: float = 0.0
     dropout: float = 0.0
     generative_weight: float = 0.0
+    tie: float = 0.0
+    """Like ``alpha``, on how far a class's symbol weights lie from the mean of all classes."""
     gibbs_sweeps: int = 2
 
 
@@ -113,6 +115,16 @@ class ModuleObjective(Objective):
             for i, (start, stop) in enumerate(pairwise(bounds))
         ]
 
+    def _add_tie(self, weights: Weights, strength: Array, loss: Array, gradient: Weights) -> None:
+        shape = self.modules.shape
+        for name, width in (("symbols", shape.n_groups), ("visible", 1)):
+            used = weights[name][..., : shape.n_classes * width]
+            by_class = used.reshape(*used.shape[:-1], shape.n_classes, width)
+            centre = by_class.sum(axis=-2, keepdims=True) / shape.n_classes
+            departures = (by_class - centre).reshape(used.shape)
+            gradient[name][..., : used.shape[-1]] += strength * departures
+            loss += strength * (departures * departures).sum() / 2
+
     def accumulate(
         self,
         weights: Weights,
@@ -131,6 +143,8 @@ class ModuleObjective(Objective):
         )
         if gradient is not None:
             modules.add_gradient(strings, settled, deltas, gradient)
+        if gradient is not None and self.settings.tie:
+            self._add_tie(weights, self.settings.tie * shard.weights.sum(), loss, gradient)
         if not generative:
             return
         is_own = shard.labels[:, None] == xp.arange(scores.shape[1])

@@ -210,5 +210,7 @@ def schedule_for(model: Any, shape: Shape, mean_length: float, has_shared: bool)
         model.tol,
         model.averaging,
         final_share=0.25 if has_shared else 0.8,
+        # The exact model starts near an optimum, so its best validation loss comes early.
+        min_final_epochs=30 if is_exact_model(model, shape) else 0,
         stream_updates=200,
     )

@@ -18,22 +18,6 @@ class ConjugateDescent:
     ) -> None:
         self.evaluator, self.objective = evaluator, evaluator.objective
         self.schedule, self.record, self.observe = schedule, record, observe
-        layout = self.objective.layout
-        self._penalties = np.repeat(layout.settings()[:, 1], np.diff(layout.bounds))
-
-    def loss_and_gradient(
-        self, flat: np.ndarray, shards: list, mass: float
-    ) -> tuple[float, np.ndarray]:
-        evaluator, device = self.evaluator, self.objective.device
-        weights = self.objective.prepare(self.objective.layout.views(device.floats(flat)))
-        gradient = device.xp.zeros(len(flat))
-        for batch in evaluator.batches(shards):
-            evaluator.add_batch(weights, batch, learn=True)
-            gradient += evaluator.gradients.sum(axis=0)
-            evaluator.gradients.fill(0)
-        pull = self._penalties * flat
-        loss = evaluator.take_losses()[0] / mass + pull @ flat / 2
-        return loss, device.get(gradient) / mass + pull
 
     def fit(self, start: np.ndarray, rows: Rows, held: Rows | None) -> None:
         """Stop at a minimum, at ``max_iter``, or once the validation loss has stalled."""
@@ -59,7 +43,7 @@ class ConjugateDescent:
         arguments = (objective.shards(rows, None, 0), objective.mass(rows))
         while left := schedule.max_iter - len(record.losses):
             result = minimize(
-                self.loss_and_gradient,
+                self.evaluator.loss_and_gradient,
                 start.astype(np.float64),
                 arguments,
                 method="CG",

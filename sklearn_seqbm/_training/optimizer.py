@@ -49,6 +49,21 @@ class Evaluator:
         self.losses.fill(0)
         return totals
 
+    def loss_and_gradient(
+        self, flat: np.ndarray, shards: list[Any], mass: float
+    ) -> tuple[float, np.ndarray]:
+        """Give the penalised mean loss of all the shards, and its gradient, for SciPy."""
+        device, layout = self.device, self.objective.layout
+        weights = self.objective.prepare(layout.views(device.floats(flat)))
+        gradient = device.xp.zeros(len(flat))
+        for batch in self.batches(shards):
+            self.add_batch(weights, batch, learn=True)
+            gradient += self.gradients.sum(axis=0)
+            self.gradients.fill(0)
+        pull = np.repeat(layout.settings()[:, 1], np.diff(layout.bounds)) * flat
+        loss = self.take_losses()[0] / mass + pull @ flat / 2
+        return loss, device.get(gradient) / mass + pull
+
 
 class Optimizer(Evaluator):
     """Holds the weights, their running average and the moments, on the device."""

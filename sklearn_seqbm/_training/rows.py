@@ -1,4 +1,4 @@
-"""Training rows: merging duplicates, holding some out, and dealing batches."""
+"""Training rows: merging duplicates, holding some out, sampling, and dealing batches."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,6 +9,7 @@ from .._input.corpus import Corpus
 
 MIN_HELD_OUT = 20
 _MAX_HELD_OUT = 20_000
+_LEAST_OF_A_CLASS = 8
 
 
 @dataclass(frozen=True)
@@ -70,16 +71,30 @@ def ranks_among_equals(ordered: np.ndarray) -> np.ndarray:
     return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
 
 
+def _shuffled_by_class(rows: Rows, rng: np.random.Generator) -> np.ndarray:
+    order = rng.permutation(len(rows))
+    return order[np.argsort(rows.labels[order], kind="stable")]
+
+
 def hold_out(rows: Rows, fraction: float, rng: np.random.Generator) -> tuple[Rows, Rows | None]:
     """Split off validation rows, class by class; None where they would be too few to judge by."""
-    order = rng.permutation(len(rows))
-    order = order[np.argsort(rows.labels[order], kind="stable")]
+    order = _shuffled_by_class(rows, rng)
     labels, sizes = rows.labels[order], np.bincount(rows.labels)
     quotas = np.minimum(np.rint(sizes * min(fraction, _MAX_HELD_OUT / len(rows))), sizes - 1)
     held = ranks_among_equals(labels) < quotas[labels]
     if held.sum() < MIN_HELD_OUT:
         return rows, None
     return rows.take(np.sort(order[~held])), rows.take(np.sort(order[held]))
+
+
+def sample_by_class(rows: Rows, size: float, rng: np.random.Generator) -> Rows:
+    """Draw about ``size`` rows, with a few of every class, weighted to stand for all the rows."""
+    order = _shuffled_by_class(rows, rng)
+    labels, sizes = rows.labels[order], np.bincount(rows.labels)
+    quotas = np.minimum(np.maximum(np.rint(sizes * size / len(rows)), _LEAST_OF_A_CLASS), sizes)
+    drawn = rows.take(np.sort(order[ranks_among_equals(labels) < quotas[labels]]))
+    weights = drawn.weights * sizes[drawn.labels] / quotas[drawn.labels]
+    return replace(drawn, weights=weights.astype(np.float32))
 
 
 def deal(n_rows: int, batch_size: int, n_shards: int) -> np.ndarray:

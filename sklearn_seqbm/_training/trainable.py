@@ -35,6 +35,8 @@ from .rows import Rows, hold_out
 _SKETCH_SIZE = 512
 
 Monitor = Callable[[Any], Mapping[str, float]]
+StartSearch = Callable[[Rows, Rows | None, np.random.Generator], tuple[Objective, np.ndarray]]
+"""Sees the fitting and the held-out rows; gives the objective and flat weights to begin with."""
 
 
 class Trainable(Estimator, ABC):
@@ -116,24 +118,28 @@ class Trainable(Estimator, ABC):
         rows: Rows,
         monitor: Monitor | None,
         streaming: bool,
+        search: StartSearch | None = None,
     ) -> None:
-        """Make one pass if ``streaming``, and otherwise a whole fit."""
+        """Make one pass if ``streaming``, and otherwise a whole fit. A new one may ``search``."""
         state, device = self._state, objective.device
         is_new = "seed" not in state
         if is_new:
             state["seed"] = int(generator(self.random_state).integers(2**63))
         rng = np.random.default_rng([state["seed"], getattr(self, "n_iter_", 0)])
-        start = objective.layout.pack(
-            self._initial_weights(rows, rng) if is_new else self._weights()
-        )
-        moments = state.pop("optimizer", None)
-        if moments is None or not streaming:
-            moments, state["n_updates"] = fresh_state(start), 0
         fitting, held = rows, None
         if self.early_stopping and not streaming:
             # The same rows are held out on a warm start as were before it.
             split_rng = np.random.default_rng(state["seed"])
             fitting, held = hold_out(rows, self.validation_fraction, split_rng)
+        if search and is_new and not streaming:
+            objective, found = search(fitting, held, rng)
+            start = found.astype(np.float32)
+        else:
+            weights = self._initial_weights(rows, rng) if is_new else self._weights()
+            start = objective.layout.pack(weights)
+        moments = state.pop("optimizer", None)
+        if moments is None or not streaming:
+            moments, state["n_updates"] = fresh_state(start), 0
 
         record = Record(device.floats(start))
         reporter = _Reporter(self, objective, monitor)

@@ -144,6 +144,22 @@ def test_the_exact_gradient_matches_finite_differences(device, shape, generative
     assert_gradients_match(gradient, enumerated_gradient(shape, generative_weight), atol=1e-4)
 
 
+@pytest.mark.parametrize("shape", [PAPER, NARROW])
+def test_the_tie_is_a_penalty_on_the_variance_between_classes(device, shape):
+    def penalty(w):
+        groups = (w["symbols"][..., g :: shape.n_groups] for g in range(shape.n_groups))
+        variance = sum(block.var(axis=-1).sum() for block in (*groups, w["visible"]))
+        return 0.3 * sum(ROW_WEIGHTS) * shape.n_classes * variance / 2
+
+    w = random_weights(shape.arrays())
+    (plain, slope), (tied, tied_slope) = (
+        product_loss(shape, EXACT, device, w, tie=tie) for tie in (0, 0.3)
+    )
+    assert tied - plain == pytest.approx(penalty(w), rel=1e-4)
+    added = {name: tied_slope[name] - slope[name] for name in w}
+    assert_gradients_match(added, finite_differences(penalty, w), atol=1e-4)
+
+
 @pytest.mark.parametrize("shape", [SPLIT, FULL])
 def test_the_mean_field_gradient_matches_finite_differences(device, shape):
     w = random_weights(shape.arrays())
