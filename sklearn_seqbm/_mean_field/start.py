@@ -29,6 +29,7 @@ class _Form:
     """The loss on a sample of rows, with the classes tied or free."""
 
     def __init__(self, objective: ModuleObjective, rows: Rows, run: Threads, limit: int) -> None:
+        objective.n_shards = 1  # Each shard would work out the partition function again.
         self._evaluator, self._limit = Evaluator(objective, run), limit
         self._batch = objective.shards(rows, None, 0), objective.mass(rows)
 
