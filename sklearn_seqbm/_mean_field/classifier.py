@@ -124,8 +124,9 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     -----
     With ``inference="exact"`` and at most 8 hidden units, a module can be an exactly normalised
     model of its class, and ``"auto"`` makes it one: a window of 1, no position fields, pairs,
-    exemplars or shared units, and a ``generative_weight`` of 1. That is the most accurate form
-    for strings from a small hidden Markov process, and is slower and less accurate on names.
+    exemplars or shared units, and a ``generative_weight`` of 1. Several starts then compete before
+    the first epoch. That is the most accurate form for strings from a small hidden Markov process,
+    and is slower and less accurate on names.
 
     A fitted classifier holds a sample of its training strings, for ``partial_fit`` and ``sample``.
 
