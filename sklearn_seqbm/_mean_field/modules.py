@@ -104,6 +104,10 @@ class Modules:
         states = 2**self.shape.n_units if self.settling.exact and self.device.is_gpu else 0
         return max(self.n_chains * (2 * self.shape.n_units + states), padded(self.shape.n_classes))
 
+    def rows_within(self, floats: int, mean_length: float) -> int:
+        """Give how many rows can be worked on at once in this many floats, and at least one."""
+        return max(int(floats / ((mean_length + 1) * self.floats_per_symbol())), 1)
+
     def infer(
         self, weights: Weights, strings: Strings, scratch: Scratch, only: Array | None = None
     ) -> Settled:

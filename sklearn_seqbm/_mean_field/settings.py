@@ -190,8 +190,8 @@ def settings_for(model: Any, modules: Modules, n_rows: int, mean_length: float) 
     usual = (
         4096 if model.solver == "cg" else max(min(n_rows // 128, 8192 if is_gpu else 1024), least)
     )
-    most = 2 ** (28 if is_gpu else 25) / ((mean_length + 1) * modules.floats_per_symbol())
-    batch_size = auto(model.batch_size, max(int(min(usual, most)), 1))
+    most = modules.rows_within(2 ** (28 if is_gpu else 25), mean_length)
+    batch_size = auto(model.batch_size, int(min(usual, most)))
     strength = 0.7 if is_exact else 0.05 if shape.window == 1 else 0.4
     alpha = auto(model.alpha, strength / max(n_rows, 300))
     dropout = auto(model.dropout, 0.0 if shape.window == 1 else 0.15)

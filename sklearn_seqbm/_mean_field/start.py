@@ -57,9 +57,9 @@ def search_start(
     """
     modules, settings = objective.modules, objective.settings
     starts = [objective.layout.pack(draw(fitting, rng)) for _ in range(_N_STARTS)]
-    row_size = fitting.corpus.lengths.mean() + 1
-    rows = sample_by_class(fitting, _MAX_SYMBOLS / row_size, rng)
-    batch_size = max(int(_MAX_FLOATS / row_size / modules.floats_per_symbol()), 1)
+    mean_length = fitting.corpus.lengths.mean()
+    rows = sample_by_class(fitting, _MAX_SYMBOLS / (mean_length + 1), rng)
+    batch_size = modules.rows_within(_MAX_FLOATS, mean_length)
 
     def with_tie(strength: float, rows: Rows, batch_size: int) -> ModuleObjective:
         changed = replace(settings, batch_size=batch_size, tie=strength / len(rows))
