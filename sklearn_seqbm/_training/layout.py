@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -58,3 +59,8 @@ class Layout:
         """Give the rate, penalty, decay and bound of each block."""
         rows = [(b.rate, b.penalty, b.decay, b.bound) for b in self.blocks.values()]
         return np.array(rows, dtype=np.float32)
+
+    @cached_property
+    def penalties(self) -> np.ndarray:
+        """The penalty on each weight of the flat array."""
+        return np.repeat(self.settings()[:, 1], np.diff(self.bounds))

@@ -60,7 +60,7 @@ class Evaluator:
             self.add_batch(weights, batch, learn=True)
             gradient += self.gradients.sum(axis=0)
             self.gradients.fill(0)
-        pull = np.repeat(layout.settings()[:, 1], np.diff(layout.bounds)) * flat
+        pull = layout.penalties * flat
         loss = self.take_losses()[0] / mass + pull @ flat / 2
         return loss, device.get(gradient) / mass + pull
 
