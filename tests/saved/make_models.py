@@ -1,9 +1,10 @@
-"""Write the saved models of the current format version. Run it once for each version.
+"""Write the saved models of the current format version. A file that exists is left alone.
 
 python tests/saved/make_models.py
 """
 
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,8 @@ def cases():
     # Too few rows to hold any out, so every part keeps its usual weight.
     every_part = seqbm.MeanFieldStringClassifier(2, n_exemplars=8, n_shared=4, **QUICK)
     counted = seqbm.RTRBMSequenceModel(5, ngram_order=3, validation_fraction=0.3, **QUICK)
+    classifier = partial(seqbm.MeanFieldStringClassifier, **QUICK)
+    mid_stream = classifier(4, validation_fraction=0.3).partial_fit(many[:120], LABELS * 12)
     for name, model, method, data in [
         ("rtrbm", seqbm.RTRBMSequenceModel(5, **QUICK), "fit", (WORDS,)),
         ("rtrbm_streamed", seqbm.RTRBMSequenceModel(5, **QUICK), "partial_fit", ([[1, "1"], [2]],)),
@@ -34,6 +37,11 @@ def cases():
         ("mean_field", seqbm.MeanFieldStringClassifier(4, **QUICK), "fit", (WORDS, LABELS)),
         ("mean_field_streamed", streamed, "partial_fit", (many, LABELS * 20)),
         ("mean_field_every_part", every_part, "fit", (WORDS, LABELS)),
+        ("mean_field_exact", classifier(4, inference="exact"), "fit", (WORDS, LABELS)),
+        ("mean_field_cg", classifier(4, solver="cg"), "fit", (WORDS, LABELS)),
+        ("mean_field_uncounted", classifier(4, ngram_order=0), "fit", (WORDS, LABELS)),
+        ("mean_field_mid_stream", mid_stream, "partial_fit", (many[120:], LABELS * 8)),
+        ("rtrbm_default", seqbm.RTRBMSequenceModel(**QUICK), "fit", (many + WORDS,)),
         ("ngram", seqbm.NGramSequenceModel(3), "fit", (WORDS,)),
         ("hmm", seqbm.HMMSequenceModel(2, **QUICK), "fit", (WORDS,)),
         (
@@ -49,8 +57,10 @@ def cases():
 
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for name, model, data in cases():
         methods = [m for m in ("predict_proba", "score_samples", "transform") if hasattr(model, m)]
         expected = {method: getattr(model, method)(data[0]) for method in methods}
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps((model, data, expected), protocol=4))
+        path = folder / f"{name}.pickle"
+        if not path.exists():
+            path.write_bytes(pickle.dumps((model, data, expected), protocol=4))

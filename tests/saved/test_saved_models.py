@@ -10,6 +10,8 @@ import joblib
 import numpy as np
 import pytest
 import skops.io
+from sklearn.base import is_classifier
+from sklearn.metrics import log_loss
 from support.models import EVERY_MODEL, WORDS, fit, mean_field, ngram, outputs, rtrbm
 
 import sklearn_seqbm
@@ -18,6 +20,7 @@ from sklearn_seqbm._estimator import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 SAVED = sorted(HERE.glob("format_*/*.pickle"))
+LEARNERS = [path for path in SAVED if not path.stem.startswith(("hmm", "generative"))]
 
 REOPEN = """
 import pickle, sys, joblib, skops.io
@@ -43,6 +46,14 @@ class PublicOnly(pickle.Unpickler):
         return super().find_class(module, name)
 
 
+def name_of(path):
+    return f"{path.parent.name}-{path.stem}"
+
+
+def ready_to_stream(model):
+    return model.set_params(solver="adam") if getattr(model, "solver", "") == "cg" else model
+
+
 def test_every_format_version_has_every_estimator():
     estimators = set(sklearn_seqbm.__all__) - {"END", "UNKNOWN"}
     for version in range(1, FORMAT_VERSION + 1):
@@ -50,7 +61,8 @@ def test_every_format_version_has_every_estimator():
         assert {type(pickle.loads(path.read_bytes())[0]).__name__ for path in paths} == estimators
 
 
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.filterwarnings("ignore:With ngram_order=0")
+@pytest.mark.parametrize("path", SAVED, ids=name_of)
 def test_an_old_model_opens_whole(path):
     model, data, expected = PublicOnly(io.BytesIO(path.read_bytes())).load()
     assert model.get_params(deep=False).keys() <= vars(model).keys()
@@ -58,10 +70,31 @@ def test_an_old_model_opens_whole(path):
         np.testing.assert_allclose(getattr(model, method)(data[0]), values, rtol=1e-4, atol=1e-6)
     options = {"n_steps": 2} if isinstance(model, sklearn_seqbm.BernoulliRTRBM) else {}
     assert len(model.sample(2, **options)) == 2
-    if hasattr(model, "partial_fit"):
-        assert not np.array_equal(
-            model.partial_fit(*data).predict_proba(data[0]), expected["predict_proba"]
-        )
+
+
+def new_rows(model, data):
+    """Give rows in the model's alphabet, of a kind that it has not seen."""
+    if isinstance(model, sklearn_seqbm.BernoulliRTRBM):
+        return ([np.ones((length, 3)) for length in range(1, 21)],)
+    first, second = model.symbols_[:2]
+    X = [[symbol] * length for length in range(3, 23) for symbol in (first, second)]
+    return (X, list(model.classes_) * 20) if is_classifier(model) else (X,)
+
+
+def loss_on(model, rows):
+    if is_classifier(model):
+        return log_loss(rows[1], model.predict_proba(rows[0]))
+    return -model.score(rows[0])
+
+
+@pytest.mark.parametrize("path", LEARNERS, ids=name_of)
+def test_an_old_model_goes_on_learning(path):
+    model, data, _ = pickle.loads(path.read_bytes())
+    rows = new_rows(model, data)
+    before = loss_on(model, rows)
+    for _ in range(5):
+        ready_to_stream(model).partial_fit(*rows)
+    assert loss_on(model, rows) < 0.98 * before
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
@@ -95,8 +128,9 @@ def test_a_new_pickle_names_only_public_classes(make):
 
 
 def test_round_trips_in_another_process(tmp_path):
-    cases = {str(tmp_path / path.stem): pickle.loads(path.read_bytes())[:2] for path in SAVED}
+    cases = {str(tmp_path / name_of(path)): pickle.loads(path.read_bytes())[:2] for path in SAVED}
     for stem, (model, data) in cases.items():
+        ready_to_stream(model)
         Path(f"{stem}.data").write_bytes(pickle.dumps(data))
         Path(f"{stem}.pickle").write_bytes(pickle.dumps(model))
         joblib.dump(model, f"{stem}.joblib")
