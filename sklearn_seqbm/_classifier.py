@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from ._estimator import Estimator
 from ._parameters import check_values, generator, integer
@@ -48,7 +49,7 @@ class SequenceClassifier(ClassifierMixin, Estimator, ABC):
         self, n_samples: int, y: Any, random_state: Any
     ) -> tuple[np.ndarray, np.random.Generator]:
         """Check the arguments of ``sample``; give a class index per sample, and the generator."""
-        self._fitted()
+        check_is_fitted(self)
         check_values({"n_samples": integer(0)}, {"n_samples": n_samples})
         rng = generator(self.random_state if random_state is None else random_state)
         if y is None:

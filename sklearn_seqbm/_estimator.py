@@ -14,17 +14,9 @@ from ._input.corpus import Corpus
 from ._input.reading import Reading, read
 from ._input.sentinels import END, UNKNOWN
 from ._input.targets import read_weights
-from ._parameters import COLLECTION, NONE, SEPARATOR, Rule, check_values, one_of
-
-FORMAT_VERSION = 6
-
-
-def switched_off(saved: dict[str, Any], parameter: str) -> dict[str, Any]:
-    """Give saved attributes with a later structural parameter at 0, as if fitted that way."""
-    saved = saved | {parameter: 0}
-    if state := saved.get("_state"):
-        saved["_state"] = state | {"structure": state["structure"] | {parameter: 0}}
-    return saved
+from ._parameters import BOOLEAN, COLLECTION, NONE, SEPARATOR, Rule, check_values, one_of
+from ._parts import from_plain, to_plain
+from ._saved.migrations import FORMAT_VERSION, migrate
 
 
 class Interrupted(KeyboardInterrupt):
@@ -35,60 +27,64 @@ class Interrupted(KeyboardInterrupt):
         self.estimator = estimator
 
 
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("__")
+
+
 class Estimator(BaseEstimator):
-    """Fitted state is builtins, NumPy arrays and public estimators, never edited in place."""
+    """An estimator that can be saved, and whose fits are all or nothing.
+
+    Fitted attributes, private ones too, end in an underscore. They hold builtins, NumPy arrays,
+    public estimators and parts (see ``_parts``), and are replaced, never edited in place.
+    """
 
     _rules: ClassVar[dict[str, Rule]] = {}
     _structure: ClassVar[tuple[str, ...]] = ()
     """The parameters that fix the shapes of the fitted state."""
+    _structure_: dict[str, Any]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_format_version": FORMAT_VERSION}
+        saved = {
+            name: to_plain(value) if _is_fitted_name(name) else value
+            for name, value in vars(self).items()
+        }
+        return saved | {"_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        version = state.pop("_format_version")
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"This {type(self).__name__} was saved in format version {version}, but this "
-                f"release reads up to version {FORMAT_VERSION}. Upgrade sklearn-seqbm to open it."
-            )
-        self.__dict__.update(self._migrate(state, version))
-
-    @staticmethod
-    def _migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
-        """Bring the attributes that were saved in this format version up to the current one."""
-        return saved
+        saved = dict(state)
+        version = saved.pop("_format_version")
+        for name, value in migrate(type(self), saved, version).items():
+            setattr(self, name, from_plain(value) if _is_fitted_name(name) else value)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_state" in self.__dict__
-
-    def _fitted(self) -> dict[str, Any]:
-        """Give the private fitted state, or raise NotFittedError."""
-        check_is_fitted(self)
-        return self._state
+        return "_structure_" in vars(self)
 
     def _check_structure(self) -> None:
-        """Remember the parameters that shape the model, and refuse to resume with others."""
-        now = {name: getattr(self, name) for name in self._structure}
-        for name, value in self._state.setdefault("structure", now).items():
-            if value != now[name]:
+        """Refuse to resume with other values of the parameters that shaped the model."""
+        for name, value in self._structure_.items():
+            if value != getattr(self, name):
                 raise ValueError(
-                    f"{name} was {value!r} and is now {now[name]!r}, so training cannot continue "
-                    "from the fitted model. Fit a clone, or call fit without warm_start."
+                    f"{name} was {value!r} and is now {getattr(self, name)!r}, so training cannot "
+                    "continue from the fitted model. Fit a clone, or call fit without warm_start."
                 )
+
+    def _fitted(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        return self._state
 
     @contextmanager
     def _fitting(self, *, resume: bool = False) -> Iterator[None]:
         """Check the parameters, forget the last fit unless resuming, and undo all on failure."""
-        check_values(self._rules, self.__dict__)
-        before = dict(self.__dict__)
+        check_values(self._rules, vars(self))
+        before = dict(vars(self))
         try:
-            if not resume:
-                for name in before:
-                    if name.endswith("_") and not name.startswith("_"):
-                        delattr(self, name)
-            self._state: dict[str, Any] = dict(self._state) if resume else {}
+            if resume:
+                self._check_structure()
+            else:
+                for name in filter(_is_fitted_name, before):
+                    delattr(self, name)
+                self._structure_ = {name: getattr(self, name) for name in self._structure}
+            self._state: dict[str, Any] = dict(before.get("_state", {})) if resume else {}
             yield
         except BaseException as error:
             if not (isinstance(error, Interrupted) and error.estimator is self):
@@ -100,11 +96,13 @@ class SymbolEstimator(Estimator):
     """An estimator of symbol sequences, with the one way in and out for them."""
 
     separator: str | None
+    strip: bool
     alphabet: Any
     handle_unknown: str
 
     _rules: ClassVar[dict[str, Rule]] = {
         "separator": SEPARATOR,
+        "strip": BOOLEAN,
         "alphabet": NONE | COLLECTION,
         "handle_unknown": one_of("warn", "ignore", "error"),
     }
@@ -121,9 +119,10 @@ class SymbolEstimator(Estimator):
 
     @property
     def _alphabet(self) -> list[Hashable]:
-        if "alphabet" not in self._fitted():
+        check_is_fitted(self)
+        if not hasattr(self, "_alphabet_"):
             raise AttributeError("This estimator was fitted on frames, which have no alphabet.")
-        return self._state["alphabet"]
+        return self._alphabet_
 
     def _input_parameters(self) -> tuple[str | None, Any, str]:
         """Give ``separator``, ``alphabet`` and ``handle_unknown``."""
@@ -136,7 +135,7 @@ class SymbolEstimator(Estimator):
         ``Reading``: one class's share of an input that has passed these checks as a whole.
         """
         separator, declared, handle_unknown = self._input_parameters()
-        reading, is_new = read(X, separator), "alphabet" not in self._state
+        reading, is_new = read(X, separator), not hasattr(self, "_alphabet_")
         if not len(reading.corpus):
             raise ValueError("X has 0 samples, so there is nothing to learn from.")
         weights = read_weights(sample_weight, len(reading.corpus))
@@ -147,8 +146,8 @@ class SymbolEstimator(Estimator):
             if is_new and not len(reading.corpus.codes):
                 raise ValueError("Every sequence in X is empty, so there is nothing to learn from.")
         if is_new:
-            self._state["alphabet"] = learn_alphabet(reading, declared, separator)
-            self._state["joiner"] = (separator or "") if reading.is_text else None
+            self._alphabet_ = learn_alphabet(reading, declared, separator)
+            self._joiner_ = (separator or "") if reading.is_text else None
             if width := self._width_of(reading):
                 self.n_features_in_ = width
             if reading.column_names and all(isinstance(n, str) for n in reading.column_names):
@@ -158,7 +157,7 @@ class SymbolEstimator(Estimator):
 
     def _as_reading(self, corpus: Corpus) -> Reading:
         """Wrap codes so that another estimator with this alphabet can take them as ``X``."""
-        return Reading(self.symbols_.tolist(), corpus, self._state["joiner"] is not None)
+        return Reading(self.symbols_.tolist(), corpus, self._joiner_ is not None)
 
     def _encode(self, X: Any, handle_unknown: str | None = None) -> Corpus:
         """Read sequences in the fitted alphabet."""
@@ -170,7 +169,7 @@ class SymbolEstimator(Estimator):
 
     def _decode(self, corpus: Corpus) -> list[Any]:
         """Give sequences in the form that ``fit`` was given."""
-        return decode(corpus, self._alphabet, self._state["joiner"])
+        return decode(corpus, self._alphabet, self._joiner_)
 
     def _width_of(self, reading: Reading) -> int | None:
         """Give the width of later 2-D arrays. To a classifier, lists of one length are a table."""

@@ -11,6 +11,8 @@ _PASSAGES = {
 separator : str, default=None
     How a string splits into symbols. None: characters, after Unicode NFC. ``" "``: on runs of
     white space. Any other string: on that string.
+strip : bool, default=True
+    Whether white space and a byte-order mark at the ends of a whole string are dropped.
 alphabet : collection of symbols, default=None
     The symbols, if known in advance. None takes the sorted symbols of the training data.
 handle_unknown : {"warn", "ignore", "error"}, default="warn"

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
 
 from .._classifier import SequenceClassifier
 from .._estimator import SymbolEstimator
@@ -154,7 +155,8 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
         return [copy(model).set_params(device=self.estimator.device) for model in self.estimators_]
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        has_symbols = "alphabet" in self._fitted()
+        check_is_fitted(self)
+        has_symbols = hasattr(self, "_alphabet_")
         X = self._as_reading(self._encode(X)) if has_symbols else read_frames(X).sequences()
         scores = np.column_stack([model.score_samples(X) for model in self._models()])
         # A look-up table can rule a string out of every class; the prior then decides.

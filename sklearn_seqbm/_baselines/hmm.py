@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from .._compute.threads import serial_blas
@@ -121,6 +122,7 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         max_iter: int = 100,
         tol: float = 1e-4,
         separator: str | None = None,
+        strip: bool = True,
         alphabet: Any = None,
         handle_unknown: str = "warn",
         random_state: Any = None,
@@ -131,6 +133,7 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         self.max_iter = max_iter
         self.tol = tol
         self.separator = separator
+        self.strip = strip
         self.alphabet = alphabet
         self.handle_unknown = handle_unknown
         self.random_state = random_state
@@ -232,5 +235,6 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         return likelihood, iteration, model
 
     def _predictor(self) -> HMMPredictor:
-        unknown = unknown_probability(self._fitted()["symbol_counts"])
+        check_is_fitted(self)
+        unknown = unknown_probability(self._symbol_counts_)
         return HMMPredictor(self.startprob_, self.transmat_, self.emissionprob_, unknown)

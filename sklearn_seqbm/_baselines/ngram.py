@@ -4,10 +4,10 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from .._counts.estimate import Grams, Smoothing, additive, build_table, kneser_ney, unsmoothed
 from .._counts.predictor import MAX_ORDER, NGramPredictor
-from .._counts.table import Table
 from .._parameters import POSITIVE, Rule, integer, one_of
 from .._public import public
 from .._sequence_model.base import SequenceModel
@@ -59,6 +59,7 @@ class NGramSequenceModel(SequenceModel):
         smoothing: str | None = "kneser_ney",
         alpha: float = 0.1,
         separator: str | None = None,
+        strip: bool = True,
         alphabet: Any = None,
         handle_unknown: str = "warn",
         random_state: Any = None,
@@ -67,6 +68,7 @@ class NGramSequenceModel(SequenceModel):
         self.smoothing = smoothing
         self.alpha = alpha
         self.separator = separator
+        self.strip = strip
         self.alphabet = alphabet
         self.handle_unknown = handle_unknown
         self.random_state = random_state
@@ -114,21 +116,21 @@ class NGramSequenceModel(SequenceModel):
         return self
 
     def _count(self, X: Any, sample_weight: Any) -> None:
-        self._check_structure()
         ended, weights = self._read_ended(X, sample_weight)
         grams = Grams.of(ended, int(self.order), weights, np.zeros(len(ended), np.int8))
-        if "grams" in self._state:
-            grams = Grams(*map(np.concatenate, zip(self._state["grams"], grams, strict=True)))
+        if hasattr(self, "_grams_"):
+            grams = Grams(*map(np.concatenate, zip(self._grams_, grams, strict=True)))
         grams = grams.merged()
         methods: dict[str | None, Smoothing] = {
             "kneser_ney": kneser_ney,
             "additive": partial(additive, alpha=self.alpha),
             None: unsmoothed,
         }
-        table = build_table(grams, len(self._alphabet) + 2, methods[self.smoothing])
-        self._state.update(grams=list(grams), table=list(table), is_smoothed=bool(self.smoothing))
+        self._grams_: Grams = grams
+        self._table_ = build_table(grams, len(self._alphabet) + 2, methods[self.smoothing])
+        self._is_smoothed_ = bool(self.smoothing)
 
     def _predictor(self) -> NGramPredictor:
-        state = self._fitted()
-        width, n_codes = state["grams"][0].shape[1], len(self._alphabet) + 2
-        return NGramPredictor(Table(*state["table"]), width, n_codes, state["is_smoothed"])
+        check_is_fitted(self)
+        width = self._grams_.contexts.shape[1]
+        return NGramPredictor(self._table_, width, len(self._alphabet) + 2, self._is_smoothed_)

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._input.corpus import Corpus
+from .._parts import part
 from .table import ABSENT, BACK_OFF, Table, contexts_of
 
 LOG_ZERO = -1e4
 """Stands for log 0 in a table, where infinities would not cancel."""
 
 
+@part
 class Grams(NamedTuple):
     """Weighted n-grams. ``contexts`` is as ``contexts_of`` gives it."""
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from .._compute.jit import kernel
 from .._input.corpus import Corpus
+from .._parts import part
 
 START = -1
 """In a context: the start of the sequence."""
@@ -20,6 +21,7 @@ BACK_OFF = -1
 """As an entry's symbol: the entry applies to every symbol."""
 
 
+@part
 class Table(NamedTuple):
     """A trie of contexts, read from the latest symbol back, with sorted entries at each node."""
 

@@ -18,7 +18,6 @@ from .._training.layout import Weights
 from .._training.rows import Rows, balanced_rows
 from .._training.trainable import Monitor, Trainable
 from .._warnings import warn
-from .migration import migrate
 from .modules import Modules, Shape
 from .objective import ModuleObjective
 from .sampling import draw_lengths, sample_by_gibbs, sample_by_resampling
@@ -158,7 +157,6 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         "n_exemplars",
         "n_shared",
     )
-    _migrate = staticmethod(migrate)
 
     def __init__(
         self,
@@ -189,6 +187,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         tol: float = 2e-3,
         warm_start: bool = False,
         separator: str | None = None,
+        strip: bool = True,
         alphabet: Any = None,
         handle_unknown: str = "warn",
         device: str = "cpu",
@@ -222,6 +221,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         self.tol = tol
         self.warm_start = warm_start
         self.separator = separator
+        self.strip = strip
         self.alphabet = alphabet
         self.handle_unknown = handle_unknown
         self.device = device
@@ -395,7 +395,11 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
 
     def _scorer(self) -> Scorer:
         shape = self._shape()
-        return Scorer(self._state, Modules(shape, settling_for(self, shape), self._device()))
+        return Scorer(
+            self._state,
+            Modules(shape, settling_for(self, shape), self._device()),
+            self._structure_["ngram_order"],
+        )
 
     def _class_scores(self, X: Any) -> np.ndarray:
         return self._scorer().scores(self._encode(X))
@@ -418,7 +422,6 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         self, X: Any, y: Any, sample_weight: Any, classes: Any, streaming: bool
     ) -> tuple[Rows, Scorer]:
         """Read labelled rows, and fix what the first call fixes."""
-        self._check_structure()
         state = self._state
         corpus, weights = self._read_training(X, sample_weight)
         labels = read_labels(y, len(corpus))

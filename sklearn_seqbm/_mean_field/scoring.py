@@ -41,9 +41,9 @@ class Scorer:
     and ``class_weights`` make the prior; ``blend`` weighs them all.
     """
 
-    def __init__(self, state: dict[str, Any], modules: Modules) -> None:
+    def __init__(self, state: dict[str, Any], modules: Modules, order: int) -> None:
         self.state, self.modules = state, modules
-        self.shape, self.order = modules.shape, state["structure"]["ngram_order"]
+        self.shape, self.order = modules.shape, order
         self.learnt = learnt_parts(state, self.shape, self.device)
 
     @property

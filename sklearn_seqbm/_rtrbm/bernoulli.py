@@ -339,7 +339,6 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
 
     def _learn(self, X: Any, sample_weight: Any, monitor: Monitor | None, streaming: bool) -> Self:
         with self._fitting(resume=self._resumes(streaming)):
-            self._check_structure()
             device, frames = self._device(), read_frames(X, getattr(self, "n_features_in_", None))
             weights = read_weights(sample_weight, len(frames)) if len(frames) else np.zeros(0)
             kept = np.flatnonzero(weights * frames.corpus.lengths)

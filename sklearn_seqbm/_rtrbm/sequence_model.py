@@ -6,7 +6,6 @@ import numpy as np
 
 from .._compute.threads import Job
 from .._counts.predictor import MAX_ORDER
-from .._estimator import switched_off
 from .._input.corpus import Corpus
 from .._parameters import AUTO, NON_NEGATIVE, Rule, auto, integer, one_of
 from .._public import public
@@ -136,6 +135,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         warm_start: bool = False,
         pooling: str = "mean",
         separator: str | None = None,
+        strip: bool = True,
         alphabet: Any = None,
         handle_unknown: str = "warn",
         device: str = "cpu",
@@ -163,6 +163,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         self.warm_start = warm_start
         self.pooling = pooling
         self.separator = separator
+        self.strip = strip
         self.alphabet = alphabet
         self.handle_unknown = handle_unknown
         self.device = device
@@ -237,10 +238,6 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         """The Kneser-Ney model's share of each probability."""
         return self._fitted().get("ngram_share", 0.0)
 
-    @staticmethod
-    def _migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
-        return switched_off(saved, "ngram_order") if version < 4 else saved
-
     def _pooled_states(self, corpus: Corpus, pooling: str) -> np.ndarray:
         predictor = self._machine(self._weights())
         out = np.empty((len(corpus), self._n_features_out), np.float32)
@@ -250,7 +247,6 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
     def _learn(self, X: Any, sample_weight: Any, monitor: Monitor | None, streaming: bool) -> Self:
         with self._fitting(resume=self._resumes(streaming)):
-            self._check_structure()
             device = self._device()
             rows = balanced_rows(*self._read_ended(X, sample_weight))
             n_symbols = self._count_distinct(rows) * float(rows.corpus.lengths.mean())
@@ -325,7 +321,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         return weights | {"visible": np.log(counts[: len(drive)] + 0.5) - offsets + offsets.mean()}
 
     def _machine(self, weights: Weights) -> SymbolPredictor:
-        unknown = unknown_probability(self._state["symbol_counts"])
+        unknown = unknown_probability(self._symbol_counts_)
         return SymbolPredictor(weights, unknown, self._device())
 
     def _predictor(self) -> Predictor:

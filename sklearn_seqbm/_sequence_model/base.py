@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import DensityMixin
+from sklearn.utils.validation import check_is_fitted
 
 from .._compute.threads import serial_blas
 from .._estimator import SymbolEstimator
@@ -41,12 +42,11 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         corpus, weights = self._read_training(X, sample_weight)
         if not weights.all():
             corpus, weights = corpus.take(np.flatnonzero(weights)), weights[weights > 0]
-        state, end = self._state, len(self._alphabet)
+        end = len(self._alphabet)
         ended = corpus.ended(end)
-        state["longest"] = max(state.get("longest", 0), int(corpus.lengths.max()))
-        state["symbol_counts"] = state.get("symbol_counts", 0) + count_symbols(
-            ended, weights, end + 2
-        )
+        counts = count_symbols(ended, weights, end + 2)
+        self._longest_: int = max(getattr(self, "_longest_", 0), int(corpus.lengths.max()))
+        self._symbol_counts_: np.ndarray = getattr(self, "_symbol_counts_", 0) + counts
         return ended, weights
 
     def _log_proba_along(self, corpus: Corpus) -> np.ndarray:
@@ -242,7 +242,7 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         head = self._encode_argument("prefix", [[] if prefix is None else prefix], "error")
         given = len(head.codes)
         if max_length is None:
-            max_length = max(min_length, given) + max(1000, 10 * self._state["longest"])
+            max_length = max(min_length, given) + max(1000, 10 * self._longest_)
         if min_length > max_length:
             raise ValueError(f"min_length={min_length} is greater than max_length={max_length}.")
         if given > max_length:
@@ -251,7 +251,7 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         sieve = Sieve(self._encode_excluded(exclude), unique)
         rng = generator(self.random_state if random_state is None else random_state)
         with serial_blas:
-            predictor, longest = self._predictor(), self._state["longest"]
+            predictor, longest = self._predictor(), self._longest_
             batches = list(search(predictor, head, n_samples, request, sieve, longest, rng))
         found = Corpus.concatenate([head.slice(0, 0), *batches])
         if len(found) < n_samples:
@@ -269,7 +269,7 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         return self._encode_argument("exclude", rows, "ignore")
 
     def _encode_argument(self, name: str, rows: Any, handle_unknown: str) -> Corpus:
-        self._fitted()
+        check_is_fitted(self)
         try:
             return self._encode(rows, handle_unknown)
         except (TypeError, ValueError) as error:

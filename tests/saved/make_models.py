@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import sklearn_seqbm as seqbm
-from sklearn_seqbm._estimator import FORMAT_VERSION
+from sklearn_seqbm._saved.migrations import FORMAT_VERSION
 
 WORDS = ["cat", "act", "tact", "at", "a", "taco", "coat", "cot", "tot", "cacao"]
 LABELS = ["x", "y"] * 5

@@ -16,7 +16,7 @@ from support.models import EVERY_MODEL, WORDS, fit, mean_field, ngram, outputs, 
 
 import sklearn_seqbm
 from sklearn_seqbm import END, UNKNOWN
-from sklearn_seqbm._estimator import FORMAT_VERSION
+from sklearn_seqbm._saved.migrations import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 SAVED = sorted(HERE.glob("format_*/*.pickle"))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._estimator import switched_off
+from .entries import Saved, set_structural
 
 # A part's first format version, its parameter, and the fitted state that switches it off.
 _PARTS: list[tuple[int, str, dict[str, Any]]] = [
@@ -20,16 +20,16 @@ def _with_one_window(shared: list[np.ndarray]) -> list[np.ndarray]:
     return [np.arange((len(lower) - 1) // vectors.shape[1])[None], *shared]
 
 
-def migrate(saved: dict[str, Any], version: int) -> dict[str, Any]:
+def migrate_classifier(saved: Saved, version: int) -> None:
     """Switch off each part of the score that came after this version, and keep the rest."""
+    state = saved["_state"]
     for since, parameter, off in _PARTS:
         if version < since:
-            saved = switched_off(saved, parameter)
-        if version < since and "_state" in saved:
-            state = saved["_state"] = saved["_state"] | off
+            set_structural(saved, parameter, 0)
+        if version < since and state:
+            state.update(off)
             state.update({name: np.append(state[name], 0) for name in ("blend", "usual_blend")})
             if "reserved" in state:  # Their scores by the learnt parts lack this one's.
                 state["reserved"] = state["reserved"][:2]
-    if version == 5 and (shared := saved.get("_state", {}).get("shared")):
-        saved = saved | {"_state": saved["_state"] | {"shared": _with_one_window(shared)}}
-    return saved
+    if version == 5 and state.get("shared"):
+        state["shared"] = _with_one_window(state["shared"])

@@ -1,0 +1,1 @@
+"""Opening models that earlier releases saved."""
