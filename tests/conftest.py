@@ -22,6 +22,7 @@ def host_cupy(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", cupy_double)
     monkeypatch.setitem(sys.modules, "cupy.cublas", cupy_double.cublas)
     cupy_double.counts.clear()
+    cupy_double.threads.clear()
     return cupy_double
 
 

@@ -10,12 +10,18 @@ typedef long long i64;
     const i64 name = (i64)blockIdx.x * blockDim.x + threadIdx.x; \
     if (name >= n_items) return
 
+#define WARP 32
+#define WHOLE_WARP 0xFFFFFFFFu
+
 // These match simd.py, so that both devices draw the same numbers and clip alike.
-HELPER float uniform(unsigned seed, i64 counter) {
+HELPER unsigned random_bits(unsigned seed, i64 counter) {
     unsigned x = (unsigned)counter * 0x9E3779B9u + seed;
     x = (x ^ (x >> 16)) * 0x7FEB352Du;
-    x = (x ^ (x >> 15)) * 0x846CA68Bu;
-    return (float)(x >> 8) * (1.0f / 16777216.0f);
+    return (x ^ (x >> 15)) * 0x846CA68Bu;
+}
+
+HELPER float uniform(unsigned seed, i64 counter) {
+    return (float)(random_bits(seed, counter) >> 8) * (1.0f / 16777216.0f);
 }
 
 HELPER float clip(float x, float bound) {  // Unlike fminf, this lets NaN through.
@@ -29,3 +35,32 @@ HELPER float sigmoid(float x) { return 1.0f / (1.0f + bounded_exp(-x)); }
 HELPER float softplus(float x) { return fmaxf(x, 0.0f) + log1pf(expf(-fabsf(x))); }
 
 HELPER i64 lesser(i64 a, i64 b) { return a < b ? a : b; }
+
+// Gives place i of a random permutation of [0, n), which `key` chooses, with no sort and no table.
+// A Feistel network permutes the numbers of as many bits as n needs; it is applied again until the
+// result is below n (cycle walking).
+HELPER i64 shuffled(i64 i, i64 n, unsigned key) {
+    int half = 2;
+    while ((i64)1 << 2 * half < n) ++half;
+    do {
+        unsigned left = (unsigned)(i >> half), right = (unsigned)(i - ((i64)left << half));
+        for (int round = 0; round < 8; ++round) {
+            const unsigned mixed = left ^ random_bits(random_bits(key, round), right) >> (32 - half);
+            left = right;
+            right = mixed;
+        }
+        i = (i64)left << half | right;
+    } while (i >= n);
+    return i;
+}
+
+// Every thread of a warp must call these, and each gets the result.
+HELPER float warp_sum(float x) {
+    for (int flip = WARP / 2; flip; flip /= 2) x += __shfl_xor_sync(WHOLE_WARP, x, flip);
+    return x;
+}
+
+HELPER float warp_max(float x) {
+    for (int flip = WARP / 2; flip; flip /= 2) x = fmaxf(x, __shfl_xor_sync(WHOLE_WARP, x, flip));
+    return x;
+}

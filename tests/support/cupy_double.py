@@ -1,26 +1,35 @@
 """A stand-in for CuPy that runs the real kernel sources on the host, and refuses what CuPy refuses.
 
 Device arrays do not convert to NumPy implicitly, and do not mix with NumPy arrays. Reductions give
-0-d device arrays. Fresh memory is full of NaN. Only the functions listed here exist, and every
-transfer that would make the host wait is counted.
+0-d device arrays. Fresh memory is full of NaN. Only the functions listed here exist.
+
+``counts`` holds the number of:
+
+- ``launches`` of our own kernels;
+- ``operations``: every other call that gives the device work, or allocates. Views are free;
+- ``uploads`` and ``downloads``;
+- ``synchronisations``: the times that the host would wait for the device.
+
+``threads`` holds the most threads that each kernel was launched with.
 """
 
-import ctypes
-import functools
-import hashlib
 import operator
-import re
-import subprocess
-import tempfile
+import weakref
 from collections import Counter
-from pathlib import Path
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
 
+from . import host_kernels
+
 counts = Counter()
-limits = {"bytes": np.inf, "devices": 1}
-_BUILD = tempfile.TemporaryDirectory()
+threads = Counter()
+card = {"devices": 1, "bytes": 80 * 2**30, "capability": "90", "broken": None}
+"""What the card is like. ``broken`` may name a library that fails to load: nvrtc or cublas."""
+observers = []
+"""Functions that see each launch before it runs."""
+_memory = Counter()
 
 
 class OutOfMemoryError(MemoryError):
@@ -29,6 +38,20 @@ class OutOfMemoryError(MemoryError):
 
 class CUDARuntimeError(RuntimeError):
     pass
+
+
+def _load(library):
+    if card["broken"] == library:
+        raise ImportError(f"lib{library}.so.12: cannot open shared object file")
+
+
+def _allocated(host):
+    """Charge a new array to the card's memory, until it and its views are gone."""
+    if _memory["used"] + host.nbytes > card["bytes"]:
+        raise OutOfMemoryError(f"Out of memory allocating {host.nbytes:,} bytes")
+    _memory["used"] += host.nbytes
+    weakref.finalize(host, _memory.subtract, {"used": host.nbytes})
+    return ndarray(host)
 
 
 def _unwrap(value):
@@ -41,20 +64,42 @@ def _unwrap(value):
     return value._host if isinstance(value, ndarray) else value
 
 
-def _lift(function):
+def _operation(function):
+    """Lift a NumPy function that works on its arguments."""
+
     def call(*args, **options):
-        result = function(*_unwrap(args), **{key: _unwrap(v) for key, v in options.items()})
-        return (
-            ndarray(np.asarray(result)) if isinstance(result, np.ndarray | np.generic) else result
-        )
+        counts["operations"] += 1
+        args = _unwrap(args)
+        options = {key: _unwrap(value) for key, value in options.items()}
+        result = function(*args, **options)
+        if not isinstance(result, np.ndarray | np.generic):
+            return result
+        if any(result is given for given in (*args, *options.values())):
+            return ndarray(result)
+        return _allocated(np.asarray(result))
 
     return call
 
 
-def _waiting(function):
-    def call(self):
-        counts["synchronisations"] += 1
-        return function(self._host)
+def _view(function):
+    """Lift a NumPy function that is free unless it has to copy."""
+
+    def call(array, *args):
+        result = function(array._host, *_unwrap(args))
+        if isinstance(result, np.generic):
+            return ndarray(np.asarray(result))
+        if result.size and not np.may_share_memory(result, array._host):
+            counts["operations"] += 1
+            return _allocated(result)
+        return ndarray(result)
+
+    return call
+
+
+def _download(function):
+    def call(array):
+        counts.update(["downloads", "synchronisations"])
+        return function(array._host)
 
     return call
 
@@ -74,80 +119,102 @@ class ndarray:
     def __iter__(self):
         return (self[i] for i in range(len(self)))
 
-    __bool__, __float__, __int__ = map(_waiting, (bool, float, int))
-    __getitem__, __setitem__ = _lift(operator.getitem), _lift(operator.setitem)
-    __neg__ = _lift(operator.neg)
+    __bool__, __float__, __int__ = map(_download, (bool, float, int))
+    __getitem__ = _view(operator.getitem)
+    __setitem__ = _operation(operator.setitem)
+    __neg__ = _operation(operator.neg)
+    T = property(_view(np.transpose))
 
 
-for _name in ("shape", "size", "ndim", "dtype", "flags", "T"):
-    setattr(ndarray, _name, property(_lift(operator.attrgetter(_name))))
-for _name in ("astype", "copy", "fill", "max", "reshape", "sum", "swapaxes", "transpose", "__eq__"):
-    setattr(ndarray, _name, _lift(getattr(np.ndarray, _name)))
+for _name in ("shape", "size", "ndim", "dtype", "flags", "nbytes"):
+    setattr(ndarray, _name, property(operator.attrgetter(f"_host.{_name}")))
+for _name in ("reshape", "ravel", "swapaxes", "transpose", "view"):
+    setattr(ndarray, _name, _view(getattr(np.ndarray, _name)))
+for _name in ("astype", "copy", "fill", "max", "sum", "__eq__"):
+    setattr(ndarray, _name, _operation(getattr(np.ndarray, _name)))
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "matmul"):
-    for _side in ("", "r", "i"):
-        setattr(ndarray, f"__{_side}{_name}__", _lift(getattr(np.ndarray, f"__{_side}{_name}__")))
+    for _method in (f"__{_name}__", f"__r{_name}__", f"__i{_name}__"):
+        setattr(ndarray, _method, _operation(getattr(np.ndarray, _method)))
 
-arange, concatenate, exp, log, logaddexp = map(
-    _lift, (np.arange, np.concatenate, np.exp, np.log, np.logaddexp)
-)
-matmul, minimum, moveaxis, tile = map(_lift, (np.matmul, np.minimum, np.moveaxis, np.tile))
-zeros, zeros_like = map(_lift, (np.zeros, np.zeros_like))
+arange = _operation(np.arange)
+concatenate = _operation(np.concatenate)
+exp = _operation(np.exp)
+log = _operation(np.log)
+logaddexp = _operation(np.logaddexp)
+maximum = _operation(np.maximum)
+minimum = _operation(np.minimum)
+moveaxis = _view(np.moveaxis)
+tile = _operation(np.tile)
+zeros = _operation(np.zeros)
+zeros_like = _operation(np.zeros_like)
 
 
+@_operation
+def matmul(a, b, out=None):
+    _load("cublas")
+    return np.matmul(a, b, out=out)
+
+
+@_operation
 def empty(shape, dtype):
-    if np.prod(shape) * np.dtype(dtype).itemsize > limits["bytes"]:
-        raise OutOfMemoryError("Out of memory allocating")
-    return ndarray(np.full(shape, np.nan, dtype))
+    is_float = np.dtype(dtype).kind == "f"
+    return np.full(shape, np.nan if is_float else np.iinfo(dtype).max, dtype)
 
 
 def asarray(array):
     if array.dtype.kind not in "biuf":
         raise ValueError(f"Unsupported dtype {array.dtype}")
     counts["uploads"] += 1
-    return ndarray(np.array(array))
+    return _allocated(np.array(array))
 
 
-def asnumpy(array):
-    return _waiting(np.array)(array)
+asnumpy = _download(np.array)
 
 
-def _gemm(transa, transb, a, b, out, alpha, beta):
-    assert transa == transb == "N"
+@_operation
+def _gemm(transa, transb, a, b, out, alpha=1.0, beta=0.0):
+    _load("cublas")
     assert a.ndim == b.ndim == 2 and a.dtype == b.dtype == out.dtype
-    out[...] = alpha * (a @ b) + beta * out
+    product = alpha * ({"N": a, "T": a.T}[transa] @ {"N": b, "T": b.T}[transb])
+    out[...] = product + beta * out if beta else product
+    return out
 
 
 def _device_count():
-    if not limits["devices"]:
+    if not card["devices"]:
         raise CUDARuntimeError("cudaErrorNoDevice: no CUDA-capable device is detected")
-    return limits["devices"]
+    return card["devices"]
+
+
+class _Device(nullcontext):
+    def __init__(self, device=0):
+        super().__init__(self)
+        self.id = device
+        self.compute_capability = card["capability"]
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_bytes=lambda: 0)
 
 
 cublas = SimpleNamespace(gemm=_gemm)
-cuda = SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=_device_count, getDevice=lambda: 0))
+cuda = SimpleNamespace(
+    Device=_Device,
+    memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+    runtime=SimpleNamespace(
+        getDeviceCount=_device_count,
+        getDevice=lambda: 0,
+        memGetInfo=lambda: (card["bytes"] - _memory["used"], card["bytes"]),
+    ),
+)
 
 
-@functools.cache
-def _compile(code):
-    shim = Path(__file__).with_name("shim.h")
-    stem = Path(_BUILD.name) / hashlib.sha256(code.encode()).hexdigest()
-    command = ["g++", "-std=c++17", "-include", shim, "-x", "c++", "-"]
-    expanded = subprocess.run(
-        [*command, "-E"], input=code, text=True, capture_output=True, check=True
-    )
-    names = re.findall(r'extern "C"\s+void (\w+)\(i64 n_items', expanded.stdout)
-    code += "".join(f"\nLAUNCHER({name})" for name in names)
-    subprocess.run(
-        [*command, "-O1", "-shared", "-fPIC", "-o", stem], input=code, text=True, check=True
-    )
-    return ctypes.CDLL(str(stem))
-
-
-def _as_bytes(value):
+def as_bytes(value):
     """CuPy passes a device pointer, or a scalar's own bytes; Python numbers take 8."""
-    if isinstance(value, ndarray):
-        return np.uintp(value._host.ctypes.data).tobytes()
-    return np.asarray(_unwrap(value)).tobytes()
+    assert value is not None
+    if isinstance(value, np.ndarray):
+        return np.uintp(value.ctypes.data).tobytes()
+    return np.asarray(value).tobytes()
 
 
 class RawModule:
@@ -156,18 +223,25 @@ class RawModule:
         self._code = code
 
     def get_function(self, name):
-        launcher = getattr(_compile(self._code), f"launch_{name}")
+        _load("nvrtc")
+        assert name in host_kernels.kernel_names(self._code), "CUDA_ERROR_NOT_FOUND"
 
-        def launch(grid, block, args):
+        def launch(grid, block, args, *, shared_mem=0):
+            (n_blocks,), (block_size,) = grid, block
             assert isinstance(args, tuple)
-            assert 0 < grid[0] < 2**31 and 0 < block[0] <= 1024, "CUDA_ERROR_INVALID_VALUE"
+            assert 0 < n_blocks < 2**31 and 0 < block_size <= 1024, "CUDA_ERROR_INVALID_VALUE"
+            assert 0 <= shared_mem <= 48 * 1024, "CUDA_ERROR_INVALID_VALUE"
             counts["launches"] += 1
-            values, n = list(map(_as_bytes, args)), len(args)
-            pointers, sizes = (
-                (ctypes.c_char_p * n)(*values),
-                (ctypes.c_size_t * n)(*map(len, values)),
-            )
-            failed = launcher(grid[0], block[0], ctypes.c_size_t(n), pointers, sizes)
-            assert not failed, f"The arguments of {name} do not match its signature."
+            threads[name] = max(threads[name], n_blocks * block_size)
+            call = (self._code, name, n_blocks, block_size, shared_mem)
+            values = _unwrap(args)
+            for observe in observers:
+                observe(*call, values)
+            host_kernels.launch(*call, list(map(as_bytes, values)))
 
         return launch
+
+
+def n_calls():
+    """Give the calls from Python that reached the device, of every kind."""
+    return sum(counts[kind] for kind in ("launches", "operations", "uploads", "downloads"))
