@@ -10,7 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._input.alphabet import decode, encode, learn_alphabet, object_array, warn_of_file_debris
+from ._input.containers import Columns
 from ._input.corpus import Corpus
+from ._input.frames import FrameForm, RealFrames, read_real_frames, warn_if_transposed
 from ._input.reading import Reading, read
 from ._input.sentinels import END, UNKNOWN
 from ._input.targets import read_weights
@@ -91,6 +93,40 @@ class Estimator(BaseEstimator):
                 self.__dict__ = before
             raise
 
+    def _note_features(self, n_features: int, names: list[Any] | None) -> None:
+        self.n_features_in_ = n_features
+        if names and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = object_array(names)
+
+    def _note_columns(self, columns: Columns | None, lengths: np.ndarray) -> None:
+        """Note the width of later tables. To a classifier, lists of one length are a table."""
+        if columns:
+            self._note_features(columns.width, columns.names)
+        elif is_classifier(self) and np.ptp(lengths) == 0:
+            self._note_features(int(lengths[0]), None)
+
+    def _check_columns(self, columns: Columns | None) -> None:
+        if columns is None:
+            return
+        expected = getattr(self, "n_features_in_", columns.width)
+        if columns.width != expected:
+            raise ValueError(
+                f"X has {columns.width} features, but {type(self).__name__} is expecting "
+                f"{expected} features as input. Pass lists for sequences of other lengths."
+            )
+        names = list(getattr(self, "feature_names_in_", []))
+        if names and columns.names and columns.names != names:
+            raise ValueError(
+                "The feature names should match those that were passed during fit, in the same "
+                f"order: got {columns.names}, expected {names}."
+            )
+
+
+def _read_training_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    if not n_rows:
+        raise ValueError("X has 0 samples, so there is nothing to learn from.")
+    return read_weights(sample_weight, n_rows)
+
 
 class SymbolEstimator(Estimator):
     """An estimator of symbol sequences, with the one way in and out for them."""
@@ -136,9 +172,7 @@ class SymbolEstimator(Estimator):
         """
         separator, declared, handle_unknown = self._input_parameters()
         reading, is_new = read(X, separator), not hasattr(self, "_alphabet_")
-        if not len(reading.corpus):
-            raise ValueError("X has 0 samples, so there is nothing to learn from.")
-        weights = read_weights(sample_weight, len(reading.corpus))
+        weights = _read_training_weights(sample_weight, len(reading.corpus))
         if not weights.all():
             reading = reading.keep(weights > 0)
         if reading is not X:
@@ -148,11 +182,9 @@ class SymbolEstimator(Estimator):
         if is_new:
             self._alphabet_ = learn_alphabet(reading, declared, separator)
             self._joiner_ = (separator or "") if reading.is_text else None
-            if width := self._width_of(reading):
-                self.n_features_in_ = width
-            if reading.column_names and all(isinstance(n, str) for n in reading.column_names):
-                self.feature_names_in_ = object_array(reading.column_names)
-        self._check_columns(reading)
+            if not reading.is_text:
+                self._note_columns(reading.columns, reading.corpus.lengths[weights > 0])
+        self._check_columns(reading.columns)
         return encode(reading, self._alphabet, handle_unknown), weights
 
     def _as_reading(self, corpus: Corpus) -> Reading:
@@ -164,30 +196,55 @@ class SymbolEstimator(Estimator):
         alphabet = self._alphabet
         separator, _, policy = self._input_parameters()
         reading = read(X, separator)
-        self._check_columns(reading)
+        self._check_columns(reading.columns)
         return encode(reading, alphabet, handle_unknown or policy)
 
     def _decode(self, corpus: Corpus) -> list[Any]:
         """Give sequences in the form that ``fit`` was given."""
         return decode(corpus, self._alphabet, self._joiner_)
 
-    def _width_of(self, reading: Reading) -> int | None:
-        """Give the width of later 2-D arrays. To a classifier, lists of one length are a table."""
-        lengths = reading.corpus.lengths
-        if is_classifier(self) and not reading.is_text and np.ptp(lengths) == 0:
-            return int(lengths[0])
-        return reading.n_columns
 
-    def _check_columns(self, reading: Reading) -> None:
-        expected = getattr(self, "n_features_in_", None)
-        if None not in (expected, reading.n_columns) and reading.n_columns != expected:
-            raise ValueError(
-                f"X has {reading.n_columns} features, but {type(self).__name__} is expecting "
-                f"{expected} features as input. Pass lists for sequences of other lengths."
-            )
-        names = list(getattr(self, "feature_names_in_", []))
-        if names and reading.column_names and reading.column_names != names:
-            raise ValueError(
-                "The feature names should match those that were passed during fit, in the same "
-                f"order: got {reading.column_names}, expected {names}."
-            )
+class FrameEstimator(Estimator):
+    """An estimator of sequences of real vectors, with the one way in and out for them."""
+
+    _frame_form_: FrameForm
+
+    def _read_training_frames(self, X: Any, sample_weight: Any) -> tuple[RealFrames, np.ndarray]:
+        """Give the frames and each row's weight; on a first fit, note the frames' form too.
+
+        Rows of weight zero come back empty, so that their frames leave no trace. ``X`` may be
+        ``RealFrames``: one class's share of an input that has passed these checks as a whole.
+        """
+        is_new = not hasattr(self, "_frame_form_")
+        frames = read_real_frames(X) if is_new else self._read_frames(X)
+        weights = _read_training_weights(sample_weight, len(frames))
+        if not weights.all():
+            frames = frames.keep(weights > 0)
+        if not is_new:
+            return frames, weights
+
+        if not len(frames.table):
+            raise ValueError("X has no frames of positive weight: nothing to learn from.")
+        if frames is not X:
+            warn_if_transposed(frames)
+        self._frame_form_ = frames.form
+        if frames.form.is_flat:
+            self._note_columns(frames.columns, frames.corpus.lengths[weights > 0])
+        else:
+            self._note_features(frames.form.n_features, frames.form.names)
+        return frames, weights
+
+    def _read_frames(self, X: Any) -> RealFrames:
+        """Read frames that have the fitted features."""
+        check_is_fitted(self)
+        form = self._frame_form_
+        frames = read_real_frames(X, form.n_features, form.names)
+        if form.is_flat:
+            self._check_columns(frames.columns)
+        return frames
+
+    def _frames_as_given(self, sequences: list[np.ndarray]) -> list[np.ndarray]:
+        """Give arrays of shape (length, n_features), or (length,) if ``fit`` was given those."""
+        if self._frame_form_.is_flat:
+            return [sequence[:, 0] for sequence in sequences]
+        return sequences

@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from sklearn_seqbm.datasets import load_monosyllables, load_place_names, make_cross_product_strings
+from sklearn_seqbm.datasets import (
+    load_japanese_vowels,
+    load_monosyllables,
+    load_place_names,
+    make_cross_product_strings,
+)
 
 
 @pytest.mark.parametrize(
@@ -32,3 +37,12 @@ def test_the_cross_product_follows_its_generators(n_states):
     # The true posterior is calibrated: its confidence is its accuracy.
     accuracy = (task.bayes_prediction == task.target).mean()
     assert task.bayes_proba.max(axis=1).mean() == pytest.approx(accuracy, abs=0.006)
+
+
+def test_japanese_vowels():
+    train, test, both = (load_japanese_vowels(subset=name) for name in ("train", "test", "all"))
+    assert np.bincount(train.target).tolist() == [0] + [30] * 9
+    assert len(test.data) == len(test.target) == 370
+    np.testing.assert_array_equal(np.vstack(both.data), np.vstack(train.data + test.data))
+    assert {x.shape[1] for x in both.data} == {12}
+    assert (min(map(len, both.data)), max(map(len, both.data))) == (7, 29)

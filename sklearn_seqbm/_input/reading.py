@@ -10,8 +10,8 @@ from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
+from .containers import Columns, column_names, is_missing, open_rows
 from .corpus import Corpus
 from .sentinels import Sentinel
 
@@ -28,9 +28,7 @@ class Reading:
     symbols: list[Hashable]
     corpus: Corpus
     is_text: bool
-    n_columns: int | None = None
-    """The width of a true 2-D array."""
-    column_names: list[Any] | None = None
+    columns: Columns | None = None
 
     def first_row_with(self, code: int) -> int:
         return self.corpus.row_of(np.argmax(self.corpus.codes == code))
@@ -48,7 +46,7 @@ def read(X: Any, separator: str | None) -> Reading:
     """Read a collection of sequences, or refuse it, naming the cause and the row."""
     if isinstance(X, Reading):
         return X
-    rows, n_columns = _rows(X)
+    rows, columns = _rows(X)
     kinds = set(map(type, rows))
     is_text = all(issubclass(kind, str) for kind in kinds)
     if not is_text and not kinds <= {list, tuple}:
@@ -60,54 +58,16 @@ def read(X: Any, separator: str | None) -> Reading:
         reading = _read_characters(rows)
     else:
         reading = _read_tokens(list(map(_splitter(separator), rows)))
-    names = list(X.columns) if n_columns and hasattr(X, "columns") else None
-    return replace(reading, is_text=is_text, n_columns=n_columns, column_names=names)
+    return replace(reading, is_text=is_text, columns=columns)
 
 
-def is_missing(value: Any) -> bool:
-    """Recognise None, NaN, NaT and ``pandas.NA``."""
-    try:
-        return value is None or bool(value != value)
-    except TypeError:  # pandas.NA has no truth value.
-        return True
-
-
-def check_collection(X: Any) -> None:
-    """Refuse what is plainly not an ordered collection of sequences."""
-    if isinstance(X, str | bytes):
-        raise TypeError(
-            f"X is a single {type(X).__name__}, not a collection of sequences. "
-            f"Wrap it in a list: [{X[:20]!r}]."
-        )
-    if sparse.issparse(X):
-        raise TypeError("X is a sparse matrix, but sparse input holds no sequences. Pass lists.")
-    if isinstance(X, Mapping) or not (isinstance(X, Iterable) or hasattr(X, "__array__")):
-        raise TypeError(f"X must be a collection of sequences; got {type(X).__name__}.")
-    if isinstance(X, set | frozenset):
-        raise TypeError("X is a set, which has no order to give results in. Pass sorted(X).")
-
-
-def _rows(X: Any) -> tuple[list[Any], int | None]:
-    check_collection(X)
-    if not hasattr(X, "__array__"):
-        return list(X), None
-    is_frame = hasattr(X, "columns")
-    array = np.asarray(X)
-    if array.dtype.kind == "c":
-        raise ValueError("Complex data not supported: X must hold sequences of symbols.")
-    if array.ndim == 1:
-        return array.tolist(), None
-    if array.ndim != 2:
-        raise ValueError(f"X must have one or two dimensions; got shape {array.shape}.")
-    if array.shape[1] == 0:
-        raise ValueError(
-            f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
-        )
-    if array.shape[1] == 1:
-        column = array[:, 0].tolist()
-        if is_frame or not all(isinstance(cell, Number) for cell in column):
-            return column, None
-    return array.tolist(), array.shape[1]
+def _rows(X: Any) -> tuple[list[Any], Columns | None]:
+    rows = open_rows(X)
+    if isinstance(rows, list):
+        return rows, None
+    if rows.ndim != 2:
+        raise ValueError(f"X must have one or two dimensions; got shape {rows.shape}.")
+    return rows.tolist(), Columns(rows.shape[1], column_names(X))
 
 
 def _as_symbols(row: Any, index: int, rows: list[Any]) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from .reading import is_missing
+from .containers import is_missing
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -17,6 +17,11 @@ _PLACE_NAMES = """\
 One-word place names of 8 countries, 1,500 each, in lower case: 9,600 for training and 2,400 for
 testing. They come from GeoNames (geonames.org), under a Creative Commons Attribution licence."""
 
+_JAPANESE_VOWELS = """\
+Nine speakers saying "ae": 270 utterances for training and 370 for testing, each of 7 to 29 frames
+of 12 cepstral coefficients. The label is the speaker. This is the Japanese Vowels set of Kudo,
+Toyama and Shimbo, from the UCI Machine Learning Repository, under the CC BY 4.0 licence."""
+
 
 def _lines(folder: str, name: str) -> list[str]:
     return (files(__package__) / "data" / folder / name).read_text(encoding="utf-8").splitlines()
@@ -82,3 +87,41 @@ def load_place_names(*, subset: str = "train", return_X_y: bool = False) -> Any:
     if return_X_y:
         return data, target
     return Bunch(data=data, target=target, target_names=np.unique(target), DESCR=_PLACE_NAMES)
+
+
+def load_japanese_vowels(*, subset: str = "train", return_X_y: bool = False) -> Any:
+    """Load frames of speech labelled by speaker, from Kudo, Toyama and Shimbo.
+
+    Parameters
+    ----------
+    subset : {"train", "test", "all"}, default="train"
+        270 utterances, 370 others, or both in that order.
+    return_X_y : bool, default=False
+        Whether to return ``(data, target)`` alone.
+
+    Returns
+    -------
+    Bunch or tuple
+        ``data`` is the list of utterances, each an array of shape ``(length, 12)``. ``target`` is
+        an array of their speakers, ``target_names`` the numbers 1 to 9, and ``DESCR`` a
+        description with the credit.
+
+    Examples
+    --------
+    >>> from sklearn_seqbm.datasets import load_japanese_vowels
+    >>> utterances, speakers = load_japanese_vowels(return_X_y=True)
+    >>> print(utterances[0].shape, speakers[0])
+    (20, 12) 1
+    """
+    data: list[np.ndarray] = []
+    speakers = []
+    for part in _parts(subset):
+        path = files(__package__) / "data" / "japanese_vowels" / f"{part}.npz"
+        with path.open("rb") as file, np.load(file) as arrays:
+            frames = arrays["frames"].astype(np.float64)
+            data += np.split(frames, np.cumsum(arrays["lengths"])[:-1])
+            speakers.append(arrays["labels"])
+    target = np.concatenate(speakers)
+    if return_X_y:
+        return data, target
+    return Bunch(data=data, target=target, target_names=np.unique(target), DESCR=_JAPANESE_VOWELS)

@@ -159,13 +159,13 @@ def test_input_forms_and_weights_agree():
     [
         (FORWARD, "Wrap it in a list"),
         (FORWARD.tolist(), "wrap it in a list"),
-        ([FORWARD, FORWARD * 2], "Sequence 1 has 2.0 in frame 0, feature 0"),
-        ([FORWARD, FORWARD * np.nan], "Sequence 1 has NaN"),
-        ([FORWARD, FORWARD[:, :3]], "Sequence 1 has 3 features, but 4"),
-        ([FORWARD[:, :3]], "Sequence 0 has 3 features, but 4"),
-        ([FORWARD, [[0, 1], [1]]], "Sequence 1 is not an array"),
-        ([FORWARD, None], "Sequence 1"),
-        (["0101"], "Sequence 0 is not an array"),
+        ([FORWARD, FORWARD * 2], "row 1 has 2.0 in frame 0, feature 0"),
+        ([FORWARD, FORWARD * np.nan], "row 1 has NaN"),
+        ([FORWARD, FORWARD[:, :3]], "row 1 has 3 features, but 4"),
+        ([FORWARD[:, :3]], "row 0 has 3 features, but 4"),
+        ([FORWARD, [[0, 1], [1]]], "row 1 is not an array"),
+        ([FORWARD, None], "row 1"),
+        (["0101"], "row 0 is not an array"),
     ],
 )
 def test_bad_frames_are_refused_and_lose_nothing(X, message):
