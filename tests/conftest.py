@@ -21,8 +21,8 @@ def host_cupy(monkeypatch):
         pytest.skip("running the CUDA kernels on the host needs g++")
     monkeypatch.setitem(sys.modules, "cupy", cupy_double)
     monkeypatch.setitem(sys.modules, "cupy.cublas", cupy_double.cublas)
-    cupy_double.counts.clear()
-    cupy_double.threads.clear()
+    open_device("cuda", None)  # So that no test counts the probe.
+    cupy_double.forget()
     return cupy_double
 
 

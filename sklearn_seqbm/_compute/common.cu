@@ -54,6 +54,12 @@ HELPER i64 shuffled(i64 i, i64 n, unsigned key) {
     return i;
 }
 
+// Gives the row that a slot takes in one batch of a pass; see _training/cuda_batches.py. The last
+// slot is empty in some batches, where this is past the last row.
+HELPER i64 dealt(i64 slot, i64 batch, i64 n_batches, unsigned key) {
+    return slot * n_batches + shuffled(batch, n_batches, random_bits(key, slot));
+}
+
 // Every thread of a warp must call these, and each gets the result.
 HELPER float warp_sum(float x) {
     for (int flip = WARP / 2; flip; flip /= 2) x += __shfl_xor_sync(WHOLE_WARP, x, flip);

@@ -92,6 +92,12 @@ def cupy_module() -> Any:
     return importlib.import_module("cupy")
 
 
+def multiply(left: Any, right: Any, out: Any, *, add: bool = False) -> None:
+    """Write or add a matrix product to ``out``, in one cuBLAS call. Transposed views are free."""
+    gemm = importlib.import_module("cupy.cublas").gemm
+    gemm("N", "N", left, right, out=out, alpha=1.0, beta=float(add))
+
+
 @cache
 def _program(cupy: Any, gpu: int, package: str, *names: str, **constants: int) -> Program:
     return Program(cupy, source_of(package, *names, **constants))

@@ -3,29 +3,37 @@
 import importlib
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from joblib import effective_n_jobs
 
+from .probe import working_cupy
 from .threads import Threads, open_threads
 
 Array: TypeAlias = Any
 """A NumPy array on the CPU, or a CuPy array on a GPU."""
 
+WORK_WORTH_A_GPU = 2e10
+"""Multiply-adds: about a second of one core, which is allowed for starting CUDA."""
+
 _CACHE_LINE = 64
+_MAX_CHUNK_FLOATS = 2**28
 
 
 @contextmanager
 def _explained_memory() -> Iterator[None]:
     try:
         yield
-    except MemoryError as error:  # CuPy's OutOfMemoryError is one.
+    except MemoryError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # CuPy's. Any other is about the host.
+            raise
         raise MemoryError(
-            "The device ran out of memory. Lower batch_size or n_hidden, or pass the data to "
-            "partial_fit in chunks."
+            f"The GPU ran out of memory ({error}). Free what other programs hold on it, use fewer "
+            "hidden units, or set device='cpu'. In training, it also helps to lower batch_size, or "
+            "to pass the data to partial_fit in chunks."
         ) from error
 
 
@@ -35,11 +43,31 @@ class Device:
 
     name: str
     xp: Any
-    n_threads: int = 1
+    n_jobs: int = 1
 
     @property
     def is_gpu(self) -> bool:
         return self.name == "cuda"
+
+    @property
+    def n_threads(self) -> int:
+        """The threads that may work on this device. CuPy's choice of GPU holds for one thread."""
+        return 1 if self.is_gpu else self.n_jobs
+
+    @property
+    def host(self) -> "Device":
+        """The CPU, with all the threads, for work that stays there on every device."""
+        return Device("cpu", np, self.n_jobs)
+
+    def chunk_floats(self, on_cpu: int) -> int:
+        """Give how many float32 a chunk of work may hold; on a GPU, half of its free memory."""
+        if not self.is_gpu:
+            return on_cpu
+        pool = self.xp.get_default_memory_pool()
+        free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        if pool.get_limit():
+            free = min(free, pool.get_limit() - pool.used_bytes())
+        return min(free // 2 // np.dtype(np.float32).itemsize, _MAX_CHUNK_FLOATS)
 
     def kernels(self, package: str | None) -> Any:
         """Give a package's ``cpu_kernels`` or ``cuda_kernels``, which have the same functions."""
@@ -81,33 +109,17 @@ class Device:
             yield run
 
 
-def _open_gpu() -> Device:
-    try:
-        cupy = importlib.import_module("cupy")
-    except ImportError as error:
-        raise RuntimeError(
-            "device='cuda' needs CuPy. Install this package's cuda12 or cuda13 extra "
-            "(pip install 'cupy-cuda12x[ctk]' or 'cupy-cuda13x[ctk]'), or set device='cpu'."
-        ) from error
-    try:
-        if cupy.cuda.runtime.getDeviceCount() == 0:
-            raise RuntimeError("no device")
-    except RuntimeError as error:
-        raise RuntimeError(
-            f"device='cuda' found CuPy but no working GPU ({error}). Install an NVIDIA driver "
-            "that matches CuPy's CUDA version, or set device='cpu'."
-        ) from error
-    return Device("cuda", cupy)
+def open_device(name: str, n_jobs: int | None, work: float = 0.0) -> Device:
+    """Resolve ``"cpu"``, ``"cuda"`` or ``"auto"``, for a call of about ``work`` multiply-adds.
 
-
-def open_device(name: str, n_jobs: int | None) -> Device:
-    """Resolve ``"cpu"``, ``"cuda"`` or ``"auto"``. Only ``"auto"`` falls back to the CPU."""
+    Only ``"auto"`` falls back to the CPU: where the work is small, or no GPU works.
+    """
     if name not in ("cpu", "cuda", "auto"):
         raise ValueError(f"device must be 'cpu', 'cuda' or 'auto'; got {name!r}.")
-    if name != "cpu":
-        try:
-            return _open_gpu()
-        except RuntimeError:
-            if name == "cuda":
-                raise
-    return Device("cpu", np, effective_n_jobs(n_jobs))
+    n_jobs = effective_n_jobs(n_jobs)
+    if name == "cuda":
+        return Device("cuda", working_cupy(), n_jobs)
+    if name == "auto" and work >= WORK_WORTH_A_GPU * n_jobs:
+        with suppress(RuntimeError):
+            return Device("cuda", working_cupy(), n_jobs)
+    return Device("cpu", np, n_jobs)

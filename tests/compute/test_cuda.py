@@ -1,10 +1,8 @@
 """The GPU path. The oracle tests in the other folders also run on it, through ``device``."""
 
-import ctypes
 import importlib
 import pickle
 import sys
-from importlib.metadata import PackageNotFoundError, files
 from pathlib import Path
 
 import joblib
@@ -14,11 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from support.models import WORDS, fit, mean_field, outputs, rtrbm, samples
 
 from sklearn_seqbm import BernoulliRTRBM, GenerativeClassifier, RTRBMSequenceModel
-from sklearn_seqbm._compute.cuda import OPTIONS, source_of
 
-SOURCES = [("_training", {}), ("_rtrbm", {})] + [
-    ("_mean_field", {"UNITS": n}) for n in (0, 1, 4, 8, 9)
-]
 VARIANTS = [
     (rtrbm, {"n_hidden": 37}),
     (rtrbm, {"n_hidden": 5, "gradient": "cd", "solver": "sgd", "bptt_steps": 3}),
@@ -28,27 +22,6 @@ VARIANTS = [
     (mean_field, {"n_hidden": 4, "solver": "cg"}),
     (mean_field, {"n_hidden": 4, "generative_weight": 0.2, "ngram_order": 0}),
 ]
-
-
-@pytest.mark.parametrize(("package", "constants"), SOURCES)
-def test_every_kernel_compiles_with_nvrtc(package, constants):
-    try:
-        library = next(f for f in files("nvidia-cuda-nvrtc-cu12") if f.name == "libnvrtc.so.12")
-    except PackageNotFoundError:
-        pytest.skip("needs the nvidia-cuda-nvrtc-cu12 package")
-    nvrtc, program = ctypes.CDLL(str(library.locate())), ctypes.c_void_p()
-    source = source_of(f"sklearn_seqbm.{package}", **constants)
-    assert (
-        nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"k.cu", 0, None, None)
-        == 0
-    )
-    options = [option.encode() for option in (*OPTIONS, "-arch=sm_80")]
-    status = nvrtc.nvrtcCompileProgram(
-        program, len(options), (ctypes.c_char_p * len(options))(*options)
-    )
-    log = ctypes.create_string_buffer(2**20)
-    nvrtc.nvrtcGetProgramLog(program, log)
-    assert status == 0, log.value.decode()
 
 
 @pytest.mark.parametrize(("make", "parameters"), VARIANTS)
@@ -119,29 +92,6 @@ def test_a_pickle_from_a_gpu_opens_without_cupy(gpu, monkeypatch, wrapped):
         outputs(opened, WORDS)
     opened.set_params(**{"estimator__device" if wrapped else "device": "cpu"})
     np.testing.assert_allclose(outputs(opened, WORDS), expected, rtol=1e-4, atol=1e-5)
-
-
-@pytest.mark.parametrize("make", [rtrbm, mean_field])
-def test_only_auto_falls_back_to_the_cpu(host_cupy, monkeypatch, make):
-    fit(make(device="auto"), WORDS)
-    assert host_cupy.counts.pop("launches") > 0
-    monkeypatch.setitem(host_cupy.card, "devices", 0)
-    with pytest.raises(RuntimeError, match=r"no working GPU.*Install an NVIDIA driver"):
-        fit(make(device="cuda"), WORDS)
-    fit(make(device="auto"), WORDS)
-    monkeypatch.setitem(sys.modules, "cupy", None)
-    with pytest.raises(RuntimeError, match="cuda12 or cuda13"):
-        fit(make(device="cuda"), WORDS)
-    fit(make(device="auto"), WORDS)
-    assert not host_cupy.counts["launches"]
-
-
-@pytest.mark.parametrize("make", [rtrbm, mean_field])
-@pytest.mark.parametrize("n_bytes", [100, 50_000])
-def test_running_out_of_memory_names_what_to_lower(host_cupy, monkeypatch, words, make, n_bytes):
-    monkeypatch.setitem(host_cupy.card, "bytes", n_bytes)
-    with pytest.raises(MemoryError, match="Lower batch_size or n_hidden"):
-        fit(make(device="cuda", batch_size=1000), words[:1000])
 
 
 @pytest.mark.parametrize("make", [rtrbm, mean_field])

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import chisquare
 
 from sklearn_seqbm._compute.cuda import Program, cupy_module
+from sklearn_seqbm._training.cuda_batches import slots_for
 
 SOURCE = (
     (files("sklearn_seqbm._compute") / "common.cu").read_text()
@@ -14,6 +15,11 @@ SOURCE = (
 KERNEL permute(i64 n_items, i64 n, i64* out) {
     TAKE_ITEM(item);
     out[item] = shuffled(item % n, n, item / n);
+}
+
+KERNEL deal(i64 n_items, i64 n_slots, unsigned key, i64* out) {
+    TAKE_ITEM(item);
+    out[item] = dealt(item % n_slots, item / n_slots, n_items / n_slots, key);
 }
 
 KERNEL reverse_and_sum(int waits, const float* values, float* reversed, float* sums) {
@@ -54,6 +60,26 @@ def test_a_shuffle_makes_any_two_rows_neighbours_equally_often(gpu, n):
     drawn = permutations(n, 20_000)
     pairs = np.bincount(drawn[:, 0] * n + drawn[:, 1], minlength=n * n).reshape(n, n)
     assert chisquare(pairs[~np.eye(n, dtype=bool)]).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("batch_size", [1, 7, 100, 2000])
+def test_a_pass_deals_every_row_once_to_a_slot_that_holds_it(gpu, batch_size):
+    cupy = cupy_module()
+    lengths = np.random.default_rng(0).geometric(0.1, 1003)
+    order, n_batches, offsets = slots_for(lengths, batch_size)
+    room = np.diff(offsets)
+    passes = []
+    for key in (1, 2):
+        out = cupy.empty((n_batches, len(room)), np.int64)
+        Program(cupy, SOURCE).deal(out.size, len(room), key, out)
+        passes.append(cupy.asnumpy(out))
+    is_filled = passes[0] < len(lengths)
+    assert sorted(passes[0][is_filled]) == list(range(len(lengths)))
+    spare = room - np.where(is_filled, lengths[order].take(passes[0], mode="clip"), 0)
+    assert len(room) <= batch_size
+    assert spare.min() >= 0
+    assert spare.sum(axis=1).max() <= lengths.max()
+    assert n_batches == 1 or (passes[0] != passes[1]).mean() > 0.8
 
 
 def reverse_and_sum(values, waits):

@@ -14,9 +14,9 @@ Device arrays do not convert to NumPy implicitly, and do not mix with NumPy arra
 """
 
 import operator
+import threading
 import weakref
 from collections import Counter
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,8 +25,13 @@ from . import host_kernels
 
 counts = Counter()
 threads = Counter()
-card = {"devices": 1, "bytes": 80 * 2**30, "capability": "90", "broken": None}
-"""What the card is like. ``broken`` may name a library that fails to load: nvrtc or cublas."""
+card = {"devices": 1, "bytes": 80 * 2**30, "capability": "90", "broken": None, "idle": False}
+"""What the card is like. ``broken`` may name a library that fails to load: nvrtc or cublas.
+
+An ``idle`` card counts launches and products without running them, and its fresh memory is zero.
+"""
+callers = set()
+"""The host threads that have given the device work."""
 observers = []
 """Functions that see each launch before it runs."""
 _memory = Counter()
@@ -69,6 +74,7 @@ def _operation(function):
 
     def call(*args, **options):
         counts["operations"] += 1
+        callers.add(threading.get_ident())
         args = _unwrap(args)
         options = {key: _unwrap(value) for key, value in options.items()}
         result = function(*args, **options)
@@ -157,6 +163,8 @@ def matmul(a, b, out=None):
 
 @_operation
 def empty(shape, dtype):
+    if card["idle"]:
+        return np.zeros(shape, dtype)
     is_float = np.dtype(dtype).kind == "f"
     return np.full(shape, np.nan if is_float else np.iinfo(dtype).max, dtype)
 
@@ -175,35 +183,28 @@ asnumpy = _download(np.array)
 def _gemm(transa, transb, a, b, out, alpha=1.0, beta=0.0):
     _load("cublas")
     assert a.ndim == b.ndim == 2 and a.dtype == b.dtype == out.dtype
+    if card["idle"]:
+        return out
     product = alpha * ({"N": a, "T": a.T}[transa] @ {"N": b, "T": b.T}[transb])
     out[...] = product + beta * out if beta else product
     return out
 
 
-def _device_count():
+def _current_device():
     if not card["devices"]:
         raise CUDARuntimeError("cudaErrorNoDevice: no CUDA-capable device is detected")
-    return card["devices"]
-
-
-class _Device(nullcontext):
-    def __init__(self, device=0):
-        super().__init__(self)
-        self.id = device
-        self.compute_capability = card["capability"]
+    return 0
 
 
 def get_default_memory_pool():
-    return SimpleNamespace(free_bytes=lambda: 0)
+    return SimpleNamespace(free_bytes=lambda: 0, get_limit=lambda: 0)
 
 
 cublas = SimpleNamespace(gemm=_gemm)
 cuda = SimpleNamespace(
-    Device=_Device,
-    memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+    Device=lambda gpu: SimpleNamespace(compute_capability=card["capability"]),
     runtime=SimpleNamespace(
-        getDeviceCount=_device_count,
-        getDevice=lambda: 0,
+        getDevice=_current_device,
         memGetInfo=lambda: (card["bytes"] - _memory["used"], card["bytes"]),
     ),
 )
@@ -223,23 +224,32 @@ class RawModule:
         self._code = code
 
     def get_function(self, name):
-        _load("nvrtc")
-        assert name in host_kernels.kernel_names(self._code), "CUDA_ERROR_NOT_FOUND"
-
         def launch(grid, block, args, *, shared_mem=0):
+            _load("nvrtc")
             (n_blocks,), (block_size,) = grid, block
             assert isinstance(args, tuple)
             assert 0 < n_blocks < 2**31 and 0 < block_size <= 1024, "CUDA_ERROR_INVALID_VALUE"
             assert 0 <= shared_mem <= 48 * 1024, "CUDA_ERROR_INVALID_VALUE"
             counts["launches"] += 1
+            callers.add(threading.get_ident())
             threads[name] = max(threads[name], n_blocks * block_size)
             call = (self._code, name, n_blocks, block_size, shared_mem)
             values = _unwrap(args)
             for observe in observers:
                 observe(*call, values)
-            host_kernels.launch(*call, list(map(as_bytes, values)))
+            if not card["idle"]:
+                host_kernels.launch(*call, list(map(as_bytes, values)))
 
         return launch
+
+
+def forget():
+    for record in (counts, threads, callers):
+        record.clear()
+
+
+def used_bytes():
+    return _memory["used"]
 
 
 def n_calls():

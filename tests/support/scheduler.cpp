@@ -100,13 +100,27 @@ void run_threads();
 Fibre* next_fibre() {
     if (n_ready) return ready[--n_ready];
     if (!n_unstarted) return &host;
-    Fibre* fibre = crew->fibres + n_fibres++;
-    if (!fibre->stack) {
+    return crew->fibres + n_fibres++;
+}
+
+// The host makes these before a launch, since a thread is ordered after the one that made it.
+void make_fibres(Crew& crew) {
+    for (Fibre* fibre = crew.fibres; fibre < crew.fibres + blockDim.x; ++fibre) {
+        if (fibre->stack) continue;
         const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
         fibre->stack = (char*)mmap(nullptr, STACK_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
         fibre->identity = __tsan_create_fiber(0);
     }
-    return fibre;
+}
+
+// The thread sanitizer takes malloc and free for writes, and reuse for a race.
+char* never_used(std::size_t n_bytes) {
+    alignas(16) static char room[watches_races ? 1 << 28 : 1];
+    static std::size_t n_used;
+    char* start = room + n_used;
+    n_used += (n_bytes + 15) / 16 * 16;
+    if (n_used > sizeof room) std::abort();
+    return start;
 }
 
 void run_threads() {
@@ -167,7 +181,7 @@ void run_block() {
     if (!failure && n_ended < blockDim.x) failure = "some threads wait for others that never come";
     for (void*& array : crew->arrays) {
         if (!array) continue;
-        if (!watches_races) std::free(array);  // To that sanitizer, freeing is a write.
+        if (!watches_races) std::free(array);
         array = nullptr;
     }
 }
@@ -202,11 +216,8 @@ void* shared_array(int id, std::size_t n_bytes) {
     crew->shared_bytes += n_bytes;
     if (crew->shared_bytes > MAX_SHARED_BYTES) fail("a block has over 48 kB of shared memory");
     if (id == 0) n_bytes = launch->shared_bytes;
-    // The sanitizer would take malloc for a write by this thread, unless the host makes it early.
-    __tsan_switch_to_fiber(host.identity, __tsan_switch_to_fiber_no_sync);
-    volatile char* array = (char*)(watches_races ? mmap(nullptr, n_bytes + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : std::malloc(n_bytes));
+    volatile char* array = watches_races ? never_used(n_bytes) : (char*)std::malloc(n_bytes);
     for (std::size_t i = 0; i < n_bytes; ++i) array[i] = -1;
-    __tsan_switch_to_fiber(current->identity, __tsan_switch_to_fiber_no_sync);
     return crew->arrays[id] = (void*)array;
 }
 
@@ -223,6 +234,8 @@ const char* run_grid(void (*thread)(const Launch&), const Launch& given) {
 
     unsigned* blocks = (unsigned*)std::malloc(gridDim.x * sizeof(unsigned));
     shuffle(blocks, gridDim.x);
+    make_fibres(crews[0]);
+    if (watches_races) make_fibres(crews[1]);
     __tsan_release(&launch_began);
     for (unsigned i = 0; i < gridDim.x && !failure; ++i) {
         blockIdx.x = blocks[i];

@@ -107,7 +107,7 @@ def test_a_failure_beside_the_descent_leaves_the_earlier_model(data, monkeypatch
     model = mean_field(n_jobs=2, warm_start=True).fit(*data)
     before = outputs(model, data[0])
     monkeypatch.setattr(Scorer, "_learn", Mock(side_effect=MemoryError))
-    with pytest.raises(MemoryError, match="ran out of memory"):
+    with pytest.raises(MemoryError):
         model.fit(data[0][::-1], data[1])
     np.testing.assert_array_equal(outputs(model, data[0]), before)
 
