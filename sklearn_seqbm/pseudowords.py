@@ -9,6 +9,7 @@ from ._compute.threads import serial_blas
 from ._input.corpus import Corpus
 from ._parameters import check_values, generator, integer
 from ._sequence_model.base import SequenceModel
+from ._sequence_model.constraints import encode_argument, encode_excluded
 from ._sequence_model.sampling import Request, Sieve, draw
 from ._warnings import warn
 
@@ -124,8 +125,8 @@ def matched_pseudowords(
     if not isinstance(model, SequenceModel):
         raise TypeError(f"model must be a model of symbol sequences; got {type(model).__name__}.")
     check_values({"n_per_word": integer(1)}, locals())
-    corpus = model._encode_argument("words", words, model.handle_unknown)
-    excluded = model._encode_excluded(exclude)
+    corpus = encode_argument(model, "words", words, model.handle_unknown)
+    excluded = encode_excluded(model, exclude)
     sieve = Sieve(
         corpus if excluded is None else Corpus.concatenate([corpus, excluded]), unique=True
     )

@@ -1,1 +1,1 @@
-"""The base class of the sequence models: scoring, the next symbol and constrained sampling."""
+"""The base class of the sequence models: scoring, patterns, sampling and search."""

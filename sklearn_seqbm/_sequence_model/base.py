@@ -12,20 +12,15 @@ from .._compute.threads import serial_blas
 from .._estimator import SymbolEstimator
 from .._input.corpus import Corpus
 from .._input.targets import read_weights
-from .._parameters import BOOLEAN, NONE, POSITIVE, check_values, generator, integer
+from .._parameters import check_values, generator, integer
 from .._warnings import warn
+from .constraints import Constraints, documents_options
 from .predictor import Predictor, count_symbols
-from .sampling import Request, Sieve, search
+from .sampler import Sampler, Source
+from .search import search
 
 _CHUNK_SYMBOLS = 2**21
 _CHUNK_CELLS = 2**22
-_SAMPLE_RULES = {
-    "n_samples": integer(0),
-    "min_length": integer(0),
-    "max_length": NONE | integer(0),
-    "temperature": POSITIVE,
-    "unique": BOOLEAN,
-}
 
 
 class SequenceModel(DensityMixin, SymbolEstimator, ABC):
@@ -196,40 +191,33 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         corpus = self._encode(X)
         return corpus.ended(0).split(-self._log_proba_along(corpus))
 
+    @documents_options
     def sample(
         self,
         n_samples: int = 1,
         *,
         prefix: Any = None,
+        pattern: Any = None,
         min_length: int = 0,
         max_length: int | None = None,
+        exclude: Any = None,
+        accept: Callable[[Any], bool] | None = None,
+        n_steps: int | None = None,
         temperature: float = 1.0,
         unique: bool = False,
-        exclude: Any = None,
         random_state: Any = None,
     ) -> list[Any]:
         """Draw new sequences from the model's distribution, conditioned on the constraints.
 
-        No sequence is cut short, and none holds ``UNKNOWN``. Where the constraints are met too
-        rarely, the search stops with a warning and returns what it found.
+        No sequence is cut short, and none holds ``UNKNOWN``. A pattern may be as rare as you
+        like. Where the other constraints are met too rarely, the search stops with a warning and
+        returns what it found.
 
         Parameters
         ----------
         n_samples : int, default=1
             How many sequences to draw.
-        prefix : sequence, default=None
-            Symbols that every sequence starts with. They count toward its length.
-        min_length : int, default=0
-            The fewest symbols.
-        max_length : int, default=None
-            The most symbols. None allows, beyond the prefix and ``min_length``, 1,000 or ten
-            times the longest training sequence, whichever is more.
-        temperature : float, default=1.0
-            Divides each step's log-probabilities. Below 1 gives more typical sequences.
-        unique : bool, default=False
-            Whether to leave out repeats.
-        exclude : collection of sequences, default=None
-            Sequences to leave out, such as the real words.
+        {sampling}
         random_state : int, RandomState or Generator, default=None
             None uses the estimator's ``random_state``.
 
@@ -237,40 +225,86 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         -------
         list
             Strings or lists, as ``fit`` was given.
+
+        Examples
+        --------
+        >>> from sklearn_seqbm import NGramSequenceModel
+        >>> model = NGramSequenceModel(random_state=0).fit(["brick", "block", "crack", "bring"])
+        >>> [word[-2:] for word in model.sample(3, pattern="[!aeiou]*ck", unique=True)]
+        ['ck', 'ck', 'ck']
         """
-        check_values(_SAMPLE_RULES, locals())
-        head = self._encode_argument("prefix", [[] if prefix is None else prefix], "error")
-        given = len(head.codes)
-        if max_length is None:
-            max_length = max(min_length, given) + max(1000, 10 * self._longest_)
-        if min_length > max_length:
-            raise ValueError(f"min_length={min_length} is greater than max_length={max_length}.")
-        if given > max_length:
-            raise ValueError(f"prefix has {given} symbols, more than max_length={max_length}.")
-        request = Request(max(min_length - given, 0), max_length - given, temperature)
-        sieve = Sieve(self._encode_excluded(exclude), unique)
-        rng = generator(self.random_state if random_state is None else random_state)
-        with serial_blas:
-            predictor, longest = self._predictor(), self._longest_
-            batches = list(search(predictor, head, n_samples, request, sieve, longest, rng))
-        found = Corpus.concatenate([head.slice(0, 0), *batches])
-        if len(found) < n_samples:
-            warn(
-                f"Found only {len(found)} of {n_samples} sequences: the model meets the "
-                "constraints too rarely. Relax min_length, max_length, unique or exclude, or "
-                "change temperature."
-            )
-        return self._decode(found)
-
-    def _encode_excluded(self, exclude: Any) -> Corpus | None:
-        if exclude is None:
-            return None
-        rows = list(exclude) if isinstance(exclude, set | frozenset | dict) else exclude
-        return self._encode_argument("exclude", rows, "ignore")
-
-    def _encode_argument(self, name: str, rows: Any, handle_unknown: str) -> Corpus:
         check_is_fitted(self)
-        try:
-            return self._encode(rows, handle_unknown)
-        except (TypeError, ValueError) as error:
-            raise type(error)(str(error).replace("X ", f"{name} ", 1)) from None
+        sampler = Sampler(
+            self,
+            self._longest_,
+            generator(self.random_state if random_state is None else random_state),
+            prefix=prefix,
+            pattern=pattern,
+            min_length=min_length,
+            max_length=max_length,
+            exclude=exclude,
+            accept=accept,
+            n_steps=n_steps,
+            temperature=temperature,
+            unique=unique,
+        )
+        return sampler.sample(Source(self._predictor()), n_samples)
+
+    @documents_options
+    def most_likely(
+        self,
+        n_sequences: int = 10,
+        *,
+        prefix: Any = None,
+        pattern: Any = None,
+        min_length: int = 0,
+        max_length: int | None = None,
+        exclude: Any = None,
+    ) -> tuple[list[Any], np.ndarray]:
+        """Find the likeliest sequences that meet the constraints.
+
+        The search is exact. Its work is bounded, and if the bound ends it, it warns and returns
+        the best that it found.
+
+        Parameters
+        ----------
+        n_sequences : int, default=10
+            How many to find. There are fewer where fewer are possible.
+        {constraints}
+
+        Returns
+        -------
+        sequences : list
+            Best first, as strings or lists, as ``fit`` was given.
+        log_probabilities : ndarray of shape (n_sequences,)
+            Their ``score_samples``.
+
+        Examples
+        --------
+        >>> from sklearn_seqbm import NGramSequenceModel
+        >>> model = NGramSequenceModel().fit(["brick", "trick", "crack", "bring"])
+        >>> model.most_likely(2, pattern="br?ck")[0]
+        ['brick', 'brack']
+        """
+        check_is_fitted(self)
+        check_values({"n_sequences": integer(0)}, locals())
+        constraints = Constraints.read(
+            self,
+            self._longest_,
+            prefix=prefix,
+            pattern=pattern,
+            min_length=min_length,
+            max_length=max_length,
+            exclude=exclude,
+        )
+        with serial_blas:
+            best = search(self._predictor(), constraints, n_sequences, self._longest_)
+        if not best.is_proven:
+            warn(
+                f"The search reached its bound on work. It gives the best {len(best.corpus)} "
+                "sequences that it found, but there may be likelier ones. A prefix, a max_length "
+                "or a narrower pattern shortens it."
+            )
+        scores = self._score_codes(best.corpus)
+        order = np.argsort(-scores, kind="stable")
+        return self._decode(best.corpus.take(order)), scores[order]

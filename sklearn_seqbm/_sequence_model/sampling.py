@@ -4,7 +4,6 @@ Constraints are met by rejection, which gives exactly the model's conditional di
 Draws that have the same symbols so far share one state.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,15 +11,12 @@ import numpy as np
 
 from .._compute.jit import kernel
 from .._input.corpus import Corpus, offsets_of
+from .automaton import DEAD
+from .constraints import Constraints
 from .predictor import Predictor
+from .tree import work_of_step
 
-# Work is counted in symbols drawn. A search may spend the first sum on finding nothing, and the
-# second for each symbol of the sequences that it keeps.
-FREE_WORK = 1_500_000
-WORK_PER_KEPT_SYMBOL = 2_000
 _WORK_PER_STEP = 30
-_MAX_DRAWS = 50_000
-_MAX_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -128,35 +124,53 @@ class Sieve:
         return corpus.take(rows)
 
 
-def _prepend(prefix: np.ndarray, corpus: Corpus) -> Corpus:
-    places = np.repeat(corpus.offsets[:-1], len(prefix))
-    codes = np.insert(corpus.codes, places, np.tile(prefix, len(corpus)))
-    return Corpus.from_lengths(codes, corpus.lengths + len(prefix))
-
-
-def search(
+def draw_forward(
     predictor: Predictor,
-    prefix: Corpus,
-    n_wanted: int,
-    request: Request,
-    sieve: Sieve,
-    longest: int,
+    constraints: Constraints,
+    n_draws: int,
     rng: np.random.Generator,
-) -> Iterator[Corpus]:
-    """Yield batches of valid sequences until there are enough, or the allowed work is done.
+    most_work: float = np.inf,
+) -> tuple[Corpus, int]:
+    """Run the model ``n_draws`` times. Give the draws that fit the pattern and the lengths, prefix
+    included, and the work done.
 
-    ``longest`` is the length of the longest training sequence.
+    Past ``most_work`` it gives none, since those that have ended by then are the short ones.
     """
-    start = predictor.states_after(prefix)
-    most = min(_MAX_DRAWS, _MAX_CELLS // predictor.next_log_proba(start).size)
-    allowed, n_drawn, n_found, work_done = max(FREE_WORK, 100 * longest), 0, 0, 0
-    while n_found < n_wanted and work_done < allowed:
-        needed = 1.1 * (n_wanted - n_found) * (n_drawn + 1) / (n_found + 1)
-        # The first batch is small: it tells what a draw costs, which bounds the next.
-        affordable = (allowed - work_done) * n_drawn / work_done if n_drawn else 32
-        n_draws = int(min(max(needed, 4), affordable + 1, most))
-        batch, work = draw(predictor, start, n_draws, request, rng, 2 * allowed)
-        batch = sieve(_prepend(prefix.codes, batch)).slice(0, n_wanted - n_found)
-        n_drawn, n_found, work_done = n_drawn + n_draws, n_found + len(batch), work_done + work
-        allowed += WORK_PER_KEPT_SYMBOL * (len(batch.codes) + len(batch))
-        yield batch
+    automaton = constraints.automaton
+    end = len(automaton.classes)
+    states = predictor.states_after(constraints.prefix)
+    # For each draw under way: its number, its row of ``states``, and the automaton's state.
+    live = np.arange(n_draws)
+    state_of = np.zeros(n_draws, np.int64)
+    places = np.full(n_draws, automaton.state_after(constraints.prefix.codes))
+    lengths = np.full(n_draws, -1)
+    steps = []
+    work = 0
+    for length in range(constraints.max_length + 1):
+        weights = np.exp(constraints.adjust(predictor.next_log_proba(states), length))
+        symbols = draw_from_rows(weights, state_of, rng.random(len(live)))
+        work += work_of_step(len(live), weights.size)
+        if work > most_work:
+            lengths[:] = -1
+            break
+        if length >= constraints.min_length:
+            lengths[live[(symbols == end) & automaton.accepting[places]]] = length
+
+        going = np.flatnonzero((symbols >= 0) & (symbols < end))
+        places = automaton.moves[places[going], automaton.classes[symbols[going]]]
+        going = going[places != DEAD]
+        if not len(going):
+            break
+        places = places[places != DEAD]
+        live = live[going]
+        symbols = symbols[going]
+        steps.append((live, symbols))
+        branches, state_of = np.unique(state_of[going] * end + symbols, return_inverse=True)
+        states = predictor.advance(states, branches // end, branches % end)
+
+    offsets = offsets_of(np.maximum(lengths, 0))
+    codes = np.empty(offsets[-1], dtype=np.int32)
+    for position, (rows, symbols) in enumerate(steps[: lengths.max(initial=0)]):
+        kept = lengths[rows] >= 0
+        codes[offsets[rows[kept]] + position] = symbols[kept]
+    return constraints.with_prefix(Corpus.from_lengths(codes, lengths[lengths >= 0])), work

@@ -1,0 +1,180 @@
+"""What a caller asks of the sequences to be drawn or searched for."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from textwrap import indent
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from scipy.special import logsumexp
+from sklearn.utils.validation import check_is_fitted
+
+from .._estimator import SymbolEstimator
+from .._input.corpus import Corpus
+from .._parameters import NONE, POSITIVE, check_values, integer
+from .automaton import Automaton
+from .pattern import compile_pattern
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+_RULES = {
+    "n_steps": NONE | integer(0),
+    "min_length": integer(0),
+    "max_length": NONE | integer(0),
+    "temperature": POSITIVE,
+}
+_CONSTRAINTS = """\
+prefix : sequence, default=None
+    Symbols that every sequence starts with. They count toward its length.
+pattern : str or list, default=None
+    What the whole sequence must match. A string is a glob: ``?`` is one symbol, ``*`` any run,
+    and ``[abc]`` and ``[!abc]`` a choice. With a separator its items are split as the data is:
+    ``"[P T K] ? *"``. In a list, an item is a symbol, a set of symbols, None (one symbol) or
+    ``...`` (any run). A pattern that nothing can match is refused.
+min_length : int, default=0
+    The fewest symbols.
+max_length : int, default=None
+    The most symbols. None allows, beyond the fewest that the other options need, 1,000 or ten
+    times the longest training sequence, whichever is more.
+exclude : collection of sequences, default=None
+    Sequences to leave out, such as the real words."""
+_SAMPLING = """\
+accept : callable, default=None
+    Takes a finished sequence, and says whether to keep it.
+n_steps : int, default=None
+    In place of the lengths: run the model for this many symbols after the prefix, with the end
+    ruled out at each step. For models of long recordings.
+temperature : float, default=1.0
+    Divides each step's log-probabilities. Below 1 gives more typical sequences.
+unique : bool, default=False
+    Whether to leave out repeats."""
+_PASSAGES = {"constraints": _CONSTRAINTS, "sampling": f"{_CONSTRAINTS}\n{_SAMPLING}"}
+
+
+def documents_options(method: _Method) -> _Method:
+    """Fill in a docstring's ``{constraints}`` line, or ``{sampling}``, which includes them."""
+    method.__doc__ = re.sub(
+        r"^( *)\{(constraints|sampling)\}$",
+        lambda match: indent(_PASSAGES[match[2]], match[1]),
+        method.__doc__ or "",
+        flags=re.MULTILINE,
+    )
+    return method
+
+
+def encode_argument(
+    estimator: SymbolEstimator, name: str, rows: Any, handle_unknown: str | None
+) -> Corpus:
+    """Read sequences in the fitted alphabet, with errors that name the argument in place of X."""
+    check_is_fitted(estimator)
+    try:
+        return estimator._encode(rows, handle_unknown)
+    except (TypeError, ValueError) as error:
+        raise type(error)(str(error).replace("X ", f"{name} ", 1)) from None
+
+
+def encode_excluded(estimator: SymbolEstimator, exclude: Any) -> Corpus:
+    """Read ``exclude``, which unlike X may be None, a set, or a dict with sequences as keys."""
+    rows = [] if exclude is None else exclude
+    if isinstance(rows, set | frozenset | dict):
+        rows = list(rows)
+    return encode_argument(estimator, "exclude", rows, "ignore")
+
+
+class Barred:
+    """A growing set of sequences, held as sorted fingerprints."""
+
+    def __init__(self) -> None:
+        self._prints = np.zeros(0, np.uint64)
+
+    def add(self, corpus: Corpus) -> None:
+        new = np.unique(corpus.fingerprints())
+        self._prints = np.insert(self._prints, self._prints.searchsorted(new), new)
+
+    def holds(self, prints: np.ndarray) -> np.ndarray:
+        """Say of each fingerprint whether it is in the set."""
+        return self._prints.searchsorted(prints, "right") > self._prints.searchsorted(prints)
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """The sequences that are wanted. The lengths count the symbols after the prefix."""
+
+    automaton: Automaton
+    min_length: int
+    max_length: int
+    prefix: Corpus = field(default_factory=lambda: Corpus.from_lengths(np.zeros(0), np.array([0])))
+    """A corpus of one sequence."""
+    barred: Barred = field(default_factory=Barred)
+    temperature: float = 1.0
+    is_timed: bool = False
+    """Whether the model runs for exactly ``max_length`` steps, whatever its chance of ending."""
+
+    @classmethod
+    def read(
+        cls,
+        estimator: SymbolEstimator,
+        longest: int,
+        *,
+        prefix: Any = None,
+        pattern: Any = None,
+        min_length: int = 0,
+        max_length: int | None = None,
+        exclude: Any = None,
+        n_steps: int | None = None,
+        temperature: float = 1.0,
+    ) -> Self:
+        """Check a caller's options. ``longest`` is the length of the longest training sequence."""
+        check_values(_RULES, locals())
+        head = encode_argument(estimator, "prefix", [[] if prefix is None else prefix], "error")
+        given = len(head.codes)
+        if pattern is None:
+            automaton = Automaton.of_everything(len(estimator._alphabet))
+        else:
+            automaton = compile_pattern(pattern, estimator)
+        start = automaton.state_after(head.codes)
+        if np.isinf(automaton.distances[start]):
+            raise ValueError(f"No sequence that starts with {prefix!r:.60} can match the pattern.")
+
+        if n_steps is not None:
+            if min_length or max_length is not None:
+                raise ValueError("n_steps sets the length, so leave out min_length and max_length.")
+            min_length = max_length = given + n_steps
+        if max_length is None:
+            shortest = max(min_length, given + int(automaton.distances[start]))
+            max_length = shortest + max(1000, 10 * longest)
+        if min_length > max_length:
+            raise ValueError(f"min_length={min_length} is greater than max_length={max_length}.")
+        if given > max_length:
+            raise ValueError(f"prefix has {given} symbols, more than max_length={max_length}.")
+        fewest = max(min_length - given, 0)
+        most = max_length - given
+        if not automaton.can_finish(start, fewest, most):
+            raise ValueError(
+                f"No sequence of {min_length} to {max_length} symbols can match the pattern."
+            )
+
+        barred = Barred()
+        barred.add(encode_excluded(estimator, exclude))
+        return cls(automaton, fewest, most, head, barred, temperature, n_steps is not None)
+
+    def adjust(self, log_proba: np.ndarray, length: int) -> np.ndarray:
+        """Apply the temperature and ``n_steps`` to one step's log-probabilities."""
+        if self.temperature == 1 and not self.is_timed:
+            return log_proba
+        logits = log_proba / self.temperature
+        if self.is_timed:
+            logits[:, -2:] = -np.inf
+            if length == self.max_length:
+                logits[:, :-2] = -np.inf
+                logits[:, -2] = 0
+        totals = logsumexp(logits, axis=1, keepdims=True)
+        # A state that could only have ended keeps a row of zero probabilities.
+        return logits - np.where(np.isfinite(totals), totals, 0)
+
+    def with_prefix(self, corpus: Corpus) -> Corpus:
+        """Put the prefix before each sequence."""
+        places = np.repeat(corpus.offsets[:-1], len(self.prefix.codes))
+        codes = np.insert(corpus.codes, places, np.tile(self.prefix.codes, len(corpus)))
+        return Corpus.from_lengths(codes, corpus.lengths + len(self.prefix.codes))
