@@ -29,8 +29,11 @@ class Grams(NamedTuple):
         by_symbol = ended.per_symbol(labels), ended.per_symbol(weights.astype(float))
         return cls(contexts_of(ended, order - 1), ended.codes, *by_symbol)
 
+    def joined(self, other: "Grams") -> "Grams":
+        return Grams(*map(np.concatenate, zip(self, other, strict=True)))
+
     def merged(self) -> "Grams":
-        """Merge equal n-grams, adding their counts."""
+        """Sort the n-grams by context, and merge equal ones, adding their counts."""
         keys, n_keys = np.zeros(len(self.targets), np.int64), 1
         for column in (*self.contexts.T, self.targets, self.labels):
             base = int(column.max(initial=0)) - ABSENT + 1
@@ -73,7 +76,7 @@ Smoothing = Callable[[Evidence], tuple[np.ndarray, np.ndarray]]
 
 def _discounts(counts: np.ndarray) -> np.ndarray:
     """Estimate the discounts of counts of 1, 2, and 3 or more, as Chen and Goodman do."""
-    n = np.bincount(np.minimum(np.ceil(counts), 5).astype(np.int64), minlength=6)[1:5]
+    n = np.bincount(np.rint(counts).clip(1, 5).astype(np.int64), minlength=6)[1:5]
     if n.all():
         k = np.arange(1, 4)
         discounts = k - (k + 1) * n[0] / (n[0] + 2 * n[1]) * n[1:] / n[:3]

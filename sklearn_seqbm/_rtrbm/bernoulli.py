@@ -13,8 +13,8 @@ from .._input.targets import read_weights
 from .._parameters import Rule, auto, check_values, generator, integer
 from .._public import public
 from .._training.layout import Weights
-from .._training.loop import Schedule
 from .._training.rows import Rows, balanced_rows
+from .._training.schedule import Schedule
 from .._training.trainable import Monitor
 from .base import RecurrentEstimator
 from .frames import FrameObjective, FramePredictor

@@ -68,8 +68,8 @@ class RecurrentObjective(Objective):
         work = min(6 * self.layout.size * steps / _FLOPS_WORTH_A_THREAD, self.batch_size / 64)
         self._share_out(work, 1)
 
-    def n_batches(self, rows: Rows) -> int:
-        return -(-int(count_pieces(rows.corpus, self.settings.bptt_steps).sum()) // self.batch_size)
+    def n_items(self, rows: Rows) -> int:
+        return int(count_pieces(rows.corpus, self.settings.bptt_steps).sum())
 
     def mass(self, rows: Rows) -> float:
         return float(rows.weights.astype(np.float64) @ rows.corpus.lengths)

@@ -12,9 +12,9 @@ from .._public import public
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.predictor import Predictor, unknown_probability
 from .._training.layout import Weights
-from .._training.loop import Schedule
 from .._training.memory import remember
 from .._training.rows import Rows, balanced_rows
+from .._training.schedule import Schedule
 from .._training.trainable import Monitor
 from .base import RecurrentEstimator
 from .counts import Counts

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._compute.device import Device
 from .._parameters import auto
-from .._training.loop import Schedule
 from .._training.rows import Rows
+from .._training.schedule import Schedule
 from .objective import Settings
 from .trie import count_pieces
 

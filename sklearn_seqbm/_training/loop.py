@@ -1,177 +1,139 @@
 """The training loop.
 
-With validation rows, the rate is held until their loss stalls and is then cut; a second stall
-ends the search. A few passes over all rows follow, from the best weights, so that the validation
-rows are learnt too. Without them, the rate falls in a straight line to zero at ``max_iter``.
+With early stopping, the rate is held until the loss of the held-out rows stalls and is then cut; a
+second stall ends the search. A few passes over all rows follow, from the best weights, so that the
+held-out rows are learnt too. Without it, the rate falls in a straight line to zero at ``max_iter``.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from .._compute.device import Array
-from .optimizer import Optimizer
+from .._compute.threads import Threads
+from .conjugate import descend_by_line_searches
+from .layout import Weights
+from .objective import Objective
+from .optimizer import Optimizer, fresh_state
 from .rows import Rows
+from .schedule import Epoch, Schedule
 
 _CUT = 0.3
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """How to descend. Spans are in epochs."""
-
-    solver: str
-    learning_rate: float
-    max_iter: int
-    patience: int
-    tol: float
-    averaging: float
-    final_share: float = 0.35
-    """The length of the last passes, as a share of the epochs before them."""
-    min_final_epochs: int = 0
-    """Their least length, for data whose best validation loss may come early by chance."""
-    final_rate: float = 0.0
-    """The share of the rate at which those passes end. Above 0, their weights are averaged."""
-    min_updates: int = 50
-    """An epoch of small data repeats its pass until it has about this many updates."""
-    min_total_updates: int = 600
-    """Without validation rows, passes repeat only until the whole fit has about this many."""
-    stream_updates: int = 1000
-    """In a stream, the rate falls as one over the square root of updates in units of this."""
+def descend(
+    objective: Objective,
+    schedule: Schedule,
+    start: Weights,
+    fitting: Rows,
+    held: Rows | None,
+    rows: Rows,
+    run: Threads,
+    rng: np.random.Generator,
+) -> Iterator[Epoch]:
+    """Train on ``fitting`` against ``held``, then on all ``rows``, and yield after each epoch."""
+    if schedule.solver == "cg":
+        return descend_by_line_searches(objective, schedule, start, fitting, held, rows, run)
+    optimizer = Optimizer(objective, run, fresh_state(objective.layout.pack(start)), schedule)
+    descent = _Descent(optimizer, schedule, rng)
+    if held is not None and schedule.early_stopping:
+        return descent.stop_early(fitting, held, rows)
+    return descent.anneal(fitting, held, rows)
 
 
-@dataclass
-class Record:
-    """What training has produced so far."""
+class _Descent:
+    """Epochs of minibatch updates. Rates are shares of the schedule's learning rate."""
 
-    best: Array
-    losses: list[float] = field(default_factory=list)
-    validation_losses: list[float] = field(default_factory=list)
-    unexposed: Array | None = None
-    """The best weights that have not been trained on the validation rows."""
-    converged: bool = True
-    stopped: bool = False
-    """Whether the observer asked to stop."""
-
-
-Observer = Callable[[Record, Array], bool]
-"""Sees the record and the current weights after each epoch; True stops training."""
-
-
-class Descent:
-    """Epochs of an optimiser, with their bookkeeping."""
-
-    def __init__(
-        self,
-        optimizer: Optimizer,
-        schedule: Schedule,
-        rng: np.random.Generator,
-        record: Record,
-        observe: Observer,
-    ) -> None:
-        self.optimizer, self.objective = optimizer, optimizer.objective
-        self.schedule, self.rng, self.record, self.observe = schedule, rng, record, observe
+    def __init__(self, optimizer: Optimizer, schedule: Schedule, rng: np.random.Generator) -> None:
+        self._optimizer = optimizer
+        self._objective = optimizer.objective
+        self._schedule = schedule
+        self._rng = rng
         self._min_updates: float = schedule.min_updates
+        self._n_epochs = 0
 
-    def one_pass(self, rows: Rows, first_rate: float, last_rate: float, span: float) -> None:
-        """Step through the rows, at rates on a straight line. The average spans ``span`` passes."""
-        progress = len(self.record.losses) / self.schedule.max_iter
-        batches = self.optimizer.batches(self.objective.shards(rows, self.rng, progress))
-        mass = self.objective.mass(rows) / len(batches)
-        for index, batch in enumerate(batches):
-            rate = first_rate + (last_rate - first_rate) * index / len(batches)
-            self.optimizer.step(
-                batch, mass, rate * self.schedule.learning_rate, span * len(batches)
-            )
+    def anneal(self, fitting: Rows, held: Rows | None, rows: Rows) -> Iterator[Epoch]:
+        """Lower the rate to zero at ``max_iter``. Any held-out rows join for the last passes."""
+        schedule = self._schedule
+        self._min_updates = min(self._min_updates, schedule.min_total_updates / schedule.max_iter)
+        held_shards = self._objective.shards(held, None, 0) if held else []
+        unexposed = None
+        for rates in pairwise(np.linspace(1, 0, schedule.max_iter + 1)):
+            if held and self._n_epochs < schedule.max_held_out_epochs:
+                loss = self._epoch(fitting, rates, schedule.averaging)
+                held_loss = self._optimizer.validate(self._optimizer.average, held_shards, held)
+                weights = unexposed = self._optimizer.averaged_weights()
+            else:
+                loss = self._epoch(rows, rates, schedule.averaging)
+                held_loss = math.nan
+                weights = self._optimizer.averaged_weights()
+            yield Epoch(loss, held_loss, weights, weights, unexposed)
 
-    def epoch(self, rows: Rows, first_rate: float, last_rate: float, span: float) -> float:
-        """Queue an epoch's updates, with rates relative to the learning rate; give its mass."""
-        mass = self.objective.mass(rows)
-        n = max(round(self._min_updates / self.objective.n_batches(rows)), 1)
-        for start, stop in pairwise(np.linspace(first_rate, last_rate, n + 1)):
-            self.one_pass(rows, start, stop, span * n)
-        return mass * n
+    def stop_early(self, fitting: Rows, held: Rows, rows: Rows) -> Iterator[Epoch]:
+        """Search for the best weights, and go on from them with the last passes."""
+        schedule = self._schedule
+        n_useful = 0
+        for found in self._search(fitting, held):
+            if found.best is found.weights:
+                n_useful = self._n_epochs
+            yield found
 
-    def log(self, loss: float) -> None:
-        check_loss(loss, self.objective.chance_loss(), self.schedule.learning_rate)
-        self.record.losses.append(float(loss))
+        self._optimizer.restart_from(found.best)
+        n_final = schedule.n_final_epochs(self._n_epochs, n_useful)
+        for done, rates in enumerate(pairwise(np.linspace(1, schedule.final_rate, n_final + 1)), 1):
+            # Where the rate does not reach zero, the average spans the later half of these epochs.
+            # That removes the noise of descent too, and leaves less of the model to the seed.
+            loss = self._epoch(rows, rates, done / 2 if schedule.final_rate else schedule.averaging)
+            weights = self._optimizer.averaged_weights()
+            yield Epoch(loss, math.nan, weights, weights, found.best, found.is_cut_short)
 
-    def report(self) -> bool:
-        self.record.stopped = self.observe(self.record, self.optimizer.average)
-        return self.record.stopped
+    def _search(self, fitting: Rows, held: Rows) -> Iterator[Epoch]:
+        """Descend until the validation loss has stalled at both rates."""
+        schedule = self._schedule
+        held_shards = self._objective.shards(held, None, 0)
+        lowest = to_beat = math.inf
+        n_stalled = 0
+        rate = 1.0
+        best: Weights = {}
+        while self._n_epochs < schedule.max_held_out_epochs:
+            loss = self._epoch(fitting, (rate, rate), schedule.averaging)
+            held_loss = self._optimizer.validate(self._optimizer.average, held_shards, held)
+            weights = self._optimizer.averaged_weights()
+            if held_loss < lowest or not best:
+                lowest = held_loss
+                best = weights
+            n_stalled += 1
+            if held_loss < to_beat:
+                to_beat = held_loss - schedule.tol
+                n_stalled = 0
 
-    def anneal(self, rows: Rows, n_epochs: int, last_rate: float = 0.0) -> None:
-        """Lower the rate over these epochs, keeping the latest average.
+            has_stalled = n_stalled >= schedule.patience
+            is_last = self._n_epochs == schedule.max_held_out_epochs
+            is_cut_short = is_last and rate == 1 and not has_stalled
+            yield Epoch(loss, held_loss, weights, best, best, is_cut_short)
+            if has_stalled and rate == _CUT:
+                return
+            if has_stalled:
+                rate = _CUT
+                n_stalled = 0
 
-        Where the rate does not reach zero, the average spans the later half of them instead. That
-        removes the noise of descent too, and leaves less of the model to the seed.
+    def _epoch(self, rows: Rows, rates: tuple[float, float], span: float) -> float:
+        """Make an epoch's updates, at rates on a straight line, and give its mean loss.
+
+        The running average of the weights spans ``span`` epochs.
         """
-        for done, rates in enumerate(pairwise(np.linspace(1, last_rate, n_epochs + 1)), 1):
-            mass = self.epoch(rows, *rates, done / 2 if last_rate else self.schedule.averaging)
-            self.log(self.optimizer.take_losses()[0] / mass)
-            self.record.best = self.optimizer.average.copy()
-            if self.report():
-                return
-
-    def search(self, rows: Rows, held: Rows, n_epochs: int) -> None:
-        """Descend until the validation loss has stalled at both rates, keeping the best weights."""
-        schedule, record, optimizer = self.schedule, self.record, self.optimizer
-        held_shards, held_mass = self.objective.shards(held, None, 0), self.objective.mass(held)
-        best, mark, stalled, rate = math.inf, math.inf, 0, 1.0
-        for _ in range(n_epochs):
-            mass = self.epoch(rows, rate, rate, schedule.averaging)
-            optimizer.add_validation(optimizer.average, held_shards)
-            loss, held_loss = optimizer.take_losses() / (mass, held_mass)
-            self.log(loss)
-            record.validation_losses.append(float(held_loss))
-            if held_loss < best:
-                best, record.best = held_loss, optimizer.average.copy()
-            mark, stalled = (
-                (held_loss, 0) if held_loss < mark - schedule.tol else (mark, stalled + 1)
-            )
-            if self.report():
-                return
-            if stalled >= schedule.patience:
-                if rate == _CUT:
-                    return
-                stalled, rate = 0, _CUT
-        record.converged = rate == _CUT
-
-    def fit(self, rows: Rows, fitting: Rows, held: Rows | None) -> None:
-        """Train on ``fitting`` against ``held``, then on all of ``rows``."""
-        schedule, record = self.schedule, self.record
-        if held is None:
-            share = schedule.min_total_updates / schedule.max_iter
-            self._min_updates = min(self._min_updates, share)
-            self.anneal(rows, schedule.max_iter)
-            return
-        self.search(fitting, held, math.ceil(schedule.max_iter / (1 + schedule.final_share)))
-        record.unexposed = record.best
-        if not record.stopped:
-            n_final = math.ceil(schedule.final_share * (np.argmin(record.validation_losses) + 1))
-            self.optimizer.state[:2] = record.best
-            n_final = max(n_final, schedule.min_final_epochs)
-            n_left = schedule.max_iter - len(record.losses)
-            self.anneal(rows, min(n_final, n_left), schedule.final_rate)
-
-    def stream(self, rows: Rows) -> None:
-        """Make one pass of an open-ended fit. The rate and the average follow the update count."""
-        optimizer, n_batches = self.optimizer, self.objective.n_batches(rows)
-        horizon = optimizer.n_updates / 8 if self.schedule.averaging else 0
-        updates = optimizer.n_updates + np.array([0, n_batches])
-        first_rate, last_rate = (1 + updates / self.schedule.stream_updates) ** -0.5
-        self.one_pass(rows, first_rate, last_rate, horizon / n_batches)
-        self.log(optimizer.take_losses()[0] / self.objective.mass(rows))
-        self.record.best = optimizer.average
-
-
-def check_loss(loss: float, chance: float, learning_rate: float) -> None:
-    """Raise if an epoch's loss is not a number, or is far worse than guessing."""
-    if not loss < 5 * chance + 5:
-        raise ValueError(
-            f"Training diverged: the loss reached {loss:.3g}, where guessing gives {chance:.3g}. "
-            f"Lower learning_rate, which is {learning_rate:g}."
-        )
+        optimizer = self._optimizer
+        mass = self._objective.mass(rows)
+        progress = self._n_epochs / self._schedule.max_iter
+        n_passes = max(round(self._min_updates / self._objective.n_batches(rows)), 1)
+        for first, last in pairwise(np.linspace(*rates, n_passes + 1)):
+            batches = optimizer.batches(self._objective.shards(rows, self._rng, progress))
+            horizon = max(span * n_passes * len(batches), 1)
+            for index, batch in enumerate(batches):
+                rate = first + (last - first) * index / len(batches)
+                # The second term lets the average forget the random start quickly.
+                blend = max(1 / horizon, 5 / (5 + optimizer.n_updates))
+                optimizer.step(batch, mass / len(batches), rate, blend)
+        self._n_epochs += 1
+        return optimizer.take_checked_loss(mass * n_passes)

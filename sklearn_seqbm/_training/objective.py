@@ -47,8 +47,12 @@ class Objective(ABC):
         worthwhile = max(min(work_per_batch / work_per_shard, most), 1)
         self.n_shards = 1 if self.device.is_gpu else 2 ** int(math.log2(worthwhile))
 
+    def n_items(self, rows: Rows) -> int:
+        """Count what ``batch_size`` counts: rows, or the pieces that they are cut into."""
+        return len(rows)
+
     def n_batches(self, rows: Rows) -> int:
-        return -(-len(rows) // self.batch_size)
+        return -(-self.n_items(rows) // self.batch_size)
 
     @abstractmethod
     def chance_loss(self) -> float:

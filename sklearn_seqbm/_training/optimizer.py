@@ -8,7 +8,10 @@ import numpy as np
 
 from .._compute.device import Array
 from .._compute.threads import Threads
+from .layout import Weights
 from .objective import Objective, Scratch
+from .rows import Rows
+from .schedule import Schedule
 
 _WEIGHTS_WORTH_A_THREAD = 100_000
 
@@ -43,6 +46,11 @@ class Evaluator:
         for batch in self.batches(shards):
             self.add_batch(weights, batch, learn=False)
 
+    def validate(self, flat: Array, shards: list[Any], rows: Rows) -> float:
+        """Give the mean loss of these flat weights on the shards of ``rows``."""
+        self.add_validation(flat, shards)
+        return float(self.take_losses()[1] / self.objective.mass(rows))
+
     def take_losses(self) -> np.ndarray:
         """Give and reset the training and validation totals. This synchronises with a GPU."""
         totals = self.device.get(self.losses).sum(axis=(1, 2))
@@ -66,39 +74,81 @@ class Evaluator:
 
 
 class Optimizer(Evaluator):
-    """Holds the weights, their running average and the moments, on the device."""
+    """Holds the weights, their running average and the moments, on the device.
+
+    ``fill`` is the share of ``batch_size`` that the batches hold. Steps shrink with it, so that a
+    row moves the weights about as far in a small batch as in a full one.
+    """
 
     def __init__(
-        self, objective: Objective, run: Threads, state: np.ndarray, n_updates: int, solver: str
+        self,
+        objective: Objective,
+        run: Threads,
+        state: np.ndarray,
+        schedule: Schedule,
+        n_updates: int = 0,
+        fill: float = 1.0,
     ) -> None:
         super().__init__(objective, run)
+        layout = objective.layout
         self.state = self.device.floats(state)
         self.n_updates = n_updates
-        self._adam = solver == "adam"
-        layout = objective.layout
+        self._adam = schedule.solver == "adam"
+        self._learning_rate = schedule.learning_rate
         self._weights = layout.views(self.state[0])
         self._n_parts = min(self.device.n_threads, -(-layout.size // _WEIGHTS_WORTH_A_THREAD))
+
+        # Adam already divides by the gradient's noise, which grows as one over the root of fill.
+        step_share = math.sqrt(fill) if self._adam else fill
+        settings = layout.settings()
+        settings[:, 0] *= step_share
+        settings[:, 2] *= fill / step_share
         self._update = partial(
             self.device.kernels(__package__).update,
             self.state,
             self.gradients,
             self.device.put(layout.bounds),
-            self.device.put(layout.settings()),
+            self.device.put(settings),
         )
 
     @property
     def average(self) -> Array:
         return self.state[1]
 
-    def step(self, shards: list[Any], mass: float, rate: float, horizon: float) -> None:
-        """Take one step on a batch. The average spans about ``horizon`` steps."""
+    def averaged_weights(self) -> Weights:
+        """Copy the running average to the host."""
+        flat = np.array(self.device.get(self.average))
+        if not np.isfinite(flat).all():
+            raise ValueError("Training diverged: the weights are not finite. Lower learning_rate.")
+        return self.objective.layout.views(flat)
+
+    def restart_from(self, weights: Weights) -> None:
+        """Go back to these host weights, keeping the moments."""
+        self.state[:2] = self.device.put(self.objective.layout.pack(weights))
+
+    def step(self, shards: list[Any], mass: float, rate: float, blend: float) -> None:
+        """Take one step on a batch, at this share of the learning rate.
+
+        The average then moves ``blend`` of the way to the new weights.
+        """
         self.add_batch(self.objective.prepare(self._weights), shards, learn=True)
         self.n_updates = n = self.n_updates + 1
         # The first moment is a mean of gradients, and classical momentum is ten times that.
         correction = math.sqrt(1 - 0.999**n) / (1 - 0.9**n) if self._adam else 10.0
-        blend = max(1 / max(horizon, 1), 5 / (4 + n))
-        arguments = (self._n_parts, self._adam, float(rate), 1 / mass, correction, blend)
+        rate = float(rate * self._learning_rate)
+        arguments = (self._n_parts, self._adam, rate, 1 / mass, correction, float(blend))
         self._run(lambda part: self._update(part, *arguments), range(self._n_parts))
+
+    def take_checked_loss(self, mass: float) -> float:
+        """Give and reset the mean training loss. Raise if it is NaN, or far worse than guessing."""
+        loss = float(self.take_losses()[0] / mass)
+        chance = self.objective.chance_loss()
+        if not loss < 5 * chance + 5:
+            raise ValueError(
+                f"Training diverged: the loss reached {loss:.3g}, where guessing gives "
+                f"{chance:.3g}. Lower learning_rate, which is {self._learning_rate:g}."
+            )
+        return loss
 
 
 def fresh_state(flat: np.ndarray) -> np.ndarray:

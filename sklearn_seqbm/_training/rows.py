@@ -9,6 +9,7 @@ from .._input.corpus import Corpus
 
 MIN_HELD_OUT = 20
 _MAX_HELD_OUT = 20_000
+_HEAVY = 3  # Times the mean weight of a string in its class.
 _LEAST_OF_A_CLASS = 8
 
 
@@ -19,6 +20,13 @@ class Rows:
     corpus: Corpus
     weights: np.ndarray
     labels: np.ndarray
+    unit: float = 1.0
+    """How many occurrences a weight of 1 stands for."""
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many times each row occurred."""
+        return self.weights.astype(np.float64) * self.unit
 
     @classmethod
     def concatenate(cls, parts: list[Self]) -> Self:
@@ -39,7 +47,8 @@ class Rows:
         return len(self.corpus)
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.corpus.take(rows), self.weights[rows], self.labels[rows])
+        corpus = self.corpus.take(rows)
+        return type(self)(corpus, self.weights[rows], self.labels[rows], self.unit)
 
     def where(self, mask: np.ndarray) -> Self:
         return self.take(np.flatnonzero(mask))
@@ -49,8 +58,10 @@ def balanced_rows(corpus: Corpus, weights: np.ndarray, labels: np.ndarray | None
     """Rewrite weighted rows as rows of similar weight, with mean 1, in a canonical order.
 
     Duplicates are merged, so a weight of 3 and three repeats give the same model. Rows far heavier
-    than the mean are then dealt out as several copies, so that none can swamp a batch. Only those
-    can fall on both sides of a validation split.
+    than the mean are then dealt out as several copies, so that none can swamp a batch.
+
+    Weights are counts. Where the usual distinct row weighs less than 1, as among relative
+    frequencies, they are scaled up until it counts once.
     """
     labels = np.zeros(len(corpus)) if labels is None else labels
     rows = Rows(corpus, weights / weights.max(), labels.astype(np.int32))
@@ -59,11 +70,11 @@ def balanced_rows(corpus: Corpus, weights: np.ndarray, labels: np.ndarray | None
     prints = rows.corpus.fingerprints(rows.labels)
     _, first, group = np.unique(prints, return_index=True, return_inverse=True)
     totals = np.bincount(group, rows.weights)
-    unit = 2 * totals.mean()
-    copies = np.maximum(np.rint((totals / unit).round(6)), 1).astype(np.int64)
+    copies = np.maximum(np.rint((totals / (2 * totals.mean())).round(6)), 1).astype(np.int64)
     shares = np.repeat(totals / copies, copies)
+    unit = shares.mean() * max(weights.max(), 1 / np.median(totals))
     shares = np.maximum(shares / shares.mean(), 1e-12).astype(np.float32)
-    return replace(rows.take(np.repeat(first, copies)), weights=shares)
+    return replace(rows.take(np.repeat(first, copies)), weights=shares, unit=float(unit))
 
 
 def ranks_among_equals(ordered: np.ndarray) -> np.ndarray:
@@ -71,25 +82,45 @@ def ranks_among_equals(ordered: np.ndarray) -> np.ndarray:
     return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
 
 
-def _shuffled_by_class(rows: Rows, rng: np.random.Generator) -> np.ndarray:
-    order = rng.permutation(len(rows))
-    return order[np.argsort(rows.labels[order], kind="stable")]
+def _shuffled_by_class(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    order = rng.permutation(len(labels))
+    return order[np.argsort(labels[order], kind="stable")]
 
 
 def hold_out(rows: Rows, fraction: float, rng: np.random.Generator) -> tuple[Rows, Rows | None]:
-    """Split off validation rows, class by class; None where they would be too few to judge by."""
-    order = _shuffled_by_class(rows, rng)
-    labels, sizes = rows.labels[order], np.bincount(rows.labels)
-    quotas = np.minimum(np.rint(sizes * min(fraction, _MAX_HELD_OUT / len(rows))), sizes - 1)
-    held = ranks_among_equals(labels) < quotas[labels]
-    if held.sum() < MIN_HELD_OUT:
+    """Split off validation rows, class by class; None where they would be too few to judge by.
+
+    A string goes to one side with all its labels and copies, and counts under its rarest class.
+    Heavy strings stay: one would decide the validation loss alone, and be missed in training.
+    """
+    rarest_first = np.argsort(np.bincount(rows.labels)[rows.labels], kind="stable")
+    fingerprints = rows.corpus.fingerprints()[rarest_first]
+    _, first, inverse = np.unique(fingerprints, return_index=True, return_inverse=True)
+    string_of = np.empty_like(inverse)
+    string_of[rarest_first] = inverse
+    fraction = min(fraction, _MAX_HELD_OUT / len(first))
+
+    leaders = rarest_first[first]  # A row for each string.
+    labels = rows.labels[leaders]
+    totals = np.bincount(string_of, rows.weights)
+    means = np.bincount(labels, totals)[labels] / np.bincount(labels)[labels]
+    leaders = np.sort(leaders[totals <= _HEAVY * means])
+    leaders = leaders[_shuffled_by_class(rows.labels[leaders], rng)]
+    labels = rows.labels[leaders]
+    sizes = np.bincount(labels)
+    quotas = np.minimum(np.rint(sizes * fraction), sizes - 1)
+    chosen = leaders[ranks_among_equals(labels) < quotas[labels]]
+    if len(chosen) < MIN_HELD_OUT:
         return rows, None
-    return rows.take(np.sort(order[~held])), rows.take(np.sort(order[held]))
+
+    is_held = np.zeros(len(first), bool)
+    is_held[string_of[chosen]] = True
+    return rows.where(~is_held[string_of]), rows.where(is_held[string_of])
 
 
 def sample_by_class(rows: Rows, size: float, rng: np.random.Generator) -> Rows:
     """Draw about ``size`` rows, with a few of every class, weighted to stand for all the rows."""
-    order = _shuffled_by_class(rows, rng)
+    order = _shuffled_by_class(rows.labels, rng)
     labels, sizes = rows.labels[order], np.bincount(rows.labels)
     quotas = np.minimum(np.maximum(np.rint(sizes * size / len(rows)), _LEAST_OF_A_CLASS), sizes)
     drawn = rows.take(np.sort(order[ranks_among_equals(labels) < quotas[labels]]))

@@ -11,8 +11,8 @@ from support.models import WORDS, fit, mean_field, outputs, rtrbm
 from sklearn_seqbm import BernoulliRTRBM, GenerativeClassifier
 from sklearn_seqbm._input.corpus import Corpus
 from sklearn_seqbm._mean_field.scoring import Scorer
-from sklearn_seqbm._training.loop import Descent
 from sklearn_seqbm._training.optimizer import Optimizer
+from sklearn_seqbm._training.progress import Progress
 from sklearn_seqbm._training.rows import balanced_rows, hold_out
 
 trainable = pytest.mark.parametrize("make", [rtrbm, mean_field])
@@ -81,6 +81,16 @@ def test_an_interrupted_fit_keeps_the_best_model_so_far(data, make):
     assert interrupted.score(*data) == pytest.approx(stopped.score(*data), abs=0.05)
 
 
+def interrupt_the_first_epoch(monkeypatch):
+    report = Progress.report
+
+    def interrupted(progress, epoch):
+        report(progress, epoch)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Progress, "report", interrupted)
+
+
 @pytest.fixture
 def slow_counting(monkeypatch):
     count = Scorer._count
@@ -88,7 +98,7 @@ def slow_counting(monkeypatch):
 
 
 def test_an_interrupt_waits_for_the_couplings(data, monkeypatch, slow_counting):
-    monkeypatch.setattr(Descent, "report", Mock(side_effect=KeyboardInterrupt))
+    interrupt_the_first_epoch(monkeypatch)
     models = [mean_field(n_jobs=n) for n in (1, 2)]
     for model in models:
         with pytest.raises(KeyboardInterrupt):
@@ -174,7 +184,7 @@ def test_moderate_weights_do_not_leak_into_the_validation_rows():
 def test_an_interrupted_member_leaves_a_generative_classifier_whole(data, monkeypatch):
     model = GenerativeClassifier(rtrbm()).fit(*data)
     before = outputs(model, data[0])
-    monkeypatch.setattr(Descent, "report", Mock(side_effect=KeyboardInterrupt))
+    interrupt_the_first_epoch(monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         fit(model, WORDS)
     np.testing.assert_array_equal(outputs(model, data[0]), before)

@@ -1,0 +1,58 @@
+"""How to descend, and what an epoch of descent reports."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .layout import Weights
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How to descend. Spans are in epochs."""
+
+    solver: str
+    learning_rate: float
+    max_iter: int
+    patience: int
+    tol: float
+    averaging: float
+    early_stopping: bool = True
+    """Whether held-out rows decide when to cut the rate and stop. If not, they are only scored."""
+    final_share: float = 0.35
+    """The length of the last passes, over all rows, as a share of the epochs before them."""
+    min_final_epochs: int = 0
+    """Their least length, for data whose best validation loss may come early by chance."""
+    final_rate: float = 0.0
+    """The share of the rate at which those passes end. Above 0, their weights are averaged."""
+    min_updates: int = 50
+    """An epoch of small data repeats its pass until it has about this many updates."""
+    min_total_updates: int = 600
+    """Without early stopping, passes repeat only until the whole fit has about this many."""
+    stream_updates: int = 1000
+    """In a stream, the rate falls as one over the square root of updates in units of this."""
+
+    @property
+    def max_held_out_epochs(self) -> int:
+        """The most epochs that leave the held-out rows out, so that the last passes fit in."""
+        return math.ceil(self.max_iter / (1 + self.final_share))
+
+    def n_final_epochs(self, n_done: int, n_useful: int) -> int:
+        """Give the length of the last passes, where the best of ``n_done`` was ``n_useful``."""
+        wanted = max(math.ceil(self.final_share * n_useful), self.min_final_epochs)
+        return min(wanted, self.max_iter - n_done)
+
+
+class Epoch(NamedTuple):
+    """The state of training after an epoch. Weights are on the host, with their padding."""
+
+    loss: float
+    validation_loss: float
+    """NaN if the epoch held no rows out."""
+    weights: Weights
+    best: Weights
+    """The weights to keep, should training end here."""
+    unexposed: Weights | None = None
+    """The best weights that have not been trained on the held-out rows, if there are any."""
+    is_cut_short: bool = False
+    """Whether ``max_iter`` came while the validation loss was still falling."""

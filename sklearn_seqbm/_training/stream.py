@@ -1,0 +1,85 @@
+"""Training on a stream of chunks, each of which acts in proportion to its share of the data.
+
+The optimiser's own weights follow the latest rows. The model is their running average, in which a
+batch counts for its share of all the weight seen. So a few odd rows cannot undo a long fit, and
+many rows of a new kind are learnt.
+
+References
+----------
+Polyak and Juditsky (1992). Acceleration of stochastic approximation by averaging.
+Malladi, Lyu, Panigrahi and Arora (2022). On the SDEs and scaling rules for adaptive gradient
+algorithms.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._compute.threads import Threads
+from .._parts import part
+from .layout import Weights
+from .objective import Objective
+from .optimizer import Optimizer, fresh_state
+from .rows import Rows
+from .schedule import Epoch, Schedule
+
+# Weights from early in a stream were still being learnt, so the average spans only this much of it.
+_AVERAGED_SHARE = 1 / 8
+
+
+@part
+@dataclass(frozen=True)
+class Stream:
+    """What one call of ``partial_fit`` hands to the next. ``Stream()`` starts from scratch."""
+
+    span: float = 0.0
+    """The total count of the rows that the running average stands for."""
+    optimizer_state: np.ndarray | None = None
+    """Shape (4, n_weights): the flat weights, their average and Adam's two moments."""
+    n_updates: int = 0
+    n_batches: float = 0.0
+    """The updates so far, with one on a part-filled batch counting for that part."""
+
+    @classmethod
+    def after_fit(cls, rows: Rows) -> Self:
+        """Give the state in which a whole fit on these rows leaves a model."""
+        return cls(float(rows.counts.sum()))
+
+    def learn(
+        self,
+        objective: Objective,
+        schedule: Schedule,
+        start: Weights,
+        rows: Rows,
+        run: Threads,
+        rng: np.random.Generator,
+    ) -> tuple[Epoch, Self]:
+        """Make one pass over a chunk, from the model's weights ``start``. Give the next state."""
+        state = self.optimizer_state
+        if state is None:
+            state = fresh_state(objective.layout.pack(start))
+        n_batches = objective.n_batches(rows)
+        fill = objective.n_items(rows) / (n_batches * objective.batch_size)
+        optimizer = Optimizer(objective, run, state, schedule, self.n_updates, fill)
+
+        progress = self.n_batches / n_batches / schedule.max_iter
+        batches = optimizer.batches(objective.shards(rows, rng, progress))
+        mass = objective.mass(rows)
+        count = float(rows.counts.sum()) / len(batches)
+        span = self.span
+        for index, batch in enumerate(batches):
+            rate = (1 + (self.n_batches + index * fill) / schedule.stream_updates) ** -0.5
+            span += count * _AVERAGED_SHARE if schedule.averaging else 0
+            optimizer.step(batch, mass / len(batches), rate, count / max(span, count))
+
+        loss = optimizer.take_checked_loss(mass)
+        weights = optimizer.averaged_weights()
+        following = type(self)(
+            span,
+            objective.device.get(optimizer.state),
+            optimizer.n_updates,
+            self.n_batches + len(batches) * fill,
+        )
+        return Epoch(loss, math.nan, weights, weights), following
