@@ -5,6 +5,7 @@ from sklearn_seqbm.datasets import (
     load_japanese_vowels,
     load_monosyllables,
     load_place_names,
+    make_agreement_strings,
     make_cross_product_strings,
 )
 
@@ -15,6 +16,7 @@ from sklearn_seqbm.datasets import (
         (load_monosyllables, (5750, 1437)),
         (load_place_names, (9600, 2400)),
         (lambda subset: make_cross_product_strings(50, subset=subset, random_state=0), (100, 100)),
+        (lambda subset: make_agreement_strings(50, subset=subset, random_state=0), (50, 50)),
     ],
 )
 def test_subsets(load, sizes):
@@ -46,3 +48,18 @@ def test_japanese_vowels():
     np.testing.assert_array_equal(np.vstack(both.data), np.vstack(train.data + test.data))
     assert {x.shape[1] for x in both.data} == {12}
     assert (min(map(len, both.data)), max(map(len, both.data))) == (7, 29)
+
+
+def test_agreement_strings_disagree_only_as_asked():
+    X, y = make_agreement_strings(
+        2000, n_bits=5, violations=0.25, n_flips=2, return_X_y=True, random_state=0
+    )
+    positions, bits = np.divmod(X, 2)
+    assert (positions == np.arange(10)).all()
+    differs = bits[:, :5] != bits[:, 5:]
+    np.testing.assert_array_equal(differs.sum(axis=1), np.where(y == 1, 0, 2))
+    assert y.sum() == 1500
+    np.testing.assert_allclose(differs[y == 0].mean(axis=0), 0.4, atol=0.07)
+    assert len(np.unique(bits[y == 1], axis=0)) == 2**5
+    with pytest.raises(ValueError, match="n_flips=4 is greater than n_bits=3"):
+        make_agreement_strings(n_bits=3, n_flips=4)
