@@ -9,16 +9,32 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ._input.alphabet import decode, encode, learn_alphabet, object_array, warn_of_file_debris
+from ._input.alphabet import (
+    case_of,
+    decode,
+    describe_unknown,
+    encode,
+    learn_alphabet,
+    object_array,
+    read_alphabet,
+)
+from ._input.census import Census, count_cases
 from ._input.containers import Columns
 from ._input.corpus import Corpus
-from ._input.frames import FrameForm, RealFrames, read_real_frames, warn_if_transposed
+from ._input.frames import FrameForm, RealFrames, read_real_frames
+from ._input.mistakes import (
+    check_first_training_set,
+    refuse_records,
+    refuse_words_as_letters,
+    warn_if_transposed,
+)
 from ._input.reading import Reading, read
 from ._input.sentinels import END, UNKNOWN
 from ._input.targets import read_weights
 from ._parameters import BOOLEAN, COLLECTION, NONE, SEPARATOR, Rule, check_values, one_of
 from ._parts import from_plain, to_plain
 from ._saved.migrations import FORMAT_VERSION, migrate
+from ._warnings import warn
 
 
 class Interrupted(KeyboardInterrupt):
@@ -57,6 +73,12 @@ class Estimator(BaseEstimator):
         version = saved.pop("_format_version")
         for name, value in migrate(type(self), saved, version).items():
             setattr(self, name, from_plain(value) if _is_fitted_name(name) else value)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # A GPU may add gradients in any order, so one seed gives fits that differ by rounding.
+        tags.non_deterministic = getattr(self, "device", "cpu") != "cpu"
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_structure_" in vars(self)
@@ -100,13 +122,13 @@ class Estimator(BaseEstimator):
 
     def _note_columns(self, columns: Columns | None, lengths: np.ndarray) -> None:
         """Note the width of later tables. To a classifier, lists of one length are a table."""
-        if columns:
+        if columns and not columns.is_padded:
             self._note_features(columns.width, columns.names)
         elif is_classifier(self) and np.ptp(lengths) == 0:
             self._note_features(int(lengths[0]), None)
 
     def _check_columns(self, columns: Columns | None) -> None:
-        if columns is None:
+        if columns is None or columns.is_padded:
             return
         expected = getattr(self, "n_features_in_", columns.width)
         if columns.width != expected:
@@ -136,6 +158,14 @@ class SymbolEstimator(Estimator):
     alphabet: Any
     handle_unknown: str
 
+    _alphabet_: list[Hashable]
+    _joiner_: str | None
+    """What joins symbols into strings, or None if ``fit`` was given lists."""
+    _case_: str | None
+    """The case that text is put in: "lower" or "upper", if the alphabet has only that one."""
+    _census_: Census | None
+    """None in a model that was saved without one."""
+
     _rules: ClassVar[dict[str, Rule]] = {
         "separator": SEPARATOR,
         "strip": BOOLEAN,
@@ -145,6 +175,8 @@ class SymbolEstimator(Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        # Arrays of strings are one-dimensional, but ``one_d_array`` stays False, as it does in
+        # TfidfVectorizer: to the common checks it means that X is a vector of numbers.
         tags.input_tags.string = True
         return tags
 
@@ -160,9 +192,10 @@ class SymbolEstimator(Estimator):
             raise AttributeError("This estimator was fitted on frames, which have no alphabet.")
         return self._alphabet_
 
-    def _input_parameters(self) -> tuple[str | None, Any, str]:
-        """Give ``separator``, ``alphabet`` and ``handle_unknown``."""
-        return self.separator, self.alphabet, self.handle_unknown
+    @property
+    def _input_settings(self) -> "SymbolEstimator":
+        """The estimator whose parameters say how input is read. A wrapper gives its model."""
+        return self
 
     def _read_training(self, X: Any, sample_weight: Any) -> tuple[Corpus, np.ndarray]:
         """Give the coded rows and their weights; on a first fit, learn the alphabet too.
@@ -170,34 +203,85 @@ class SymbolEstimator(Estimator):
         Rows of weight zero come back empty, so that their symbols leave no trace. ``X`` may be a
         ``Reading``: one class's share of an input that has passed these checks as a whole.
         """
-        separator, declared, handle_unknown = self._input_parameters()
-        reading, is_new = read(X, separator), not hasattr(self, "_alphabet_")
+        settings = self._input_settings
+        is_new = not hasattr(self, "_alphabet_")
+        is_checked = isinstance(X, Reading)
+        if is_new and settings.alphabet is not None:
+            self._set_alphabet(read_alphabet(settings.alphabet, settings.separator))
+        if is_new:
+            case = getattr(self, "_case_", None)
+            reading = read(X, settings.separator, strip=settings.strip, case=case)
+        else:
+            reading = self._read(X)
         weights = _read_training_weights(sample_weight, len(reading.corpus))
         if not weights.all():
             reading = reading.keep(weights > 0)
-        if reading is not X:
-            warn_of_file_debris(reading)
-            if is_new and not len(reading.corpus.codes):
-                raise ValueError("Every sequence in X is empty, so there is nothing to learn from.")
+        if is_new and not is_checked:
+            check_first_training_set(reading, weights, is_classifier(self))
+
         if is_new:
-            self._alphabet_ = learn_alphabet(reading, declared, separator)
-            self._joiner_ = (separator or "") if reading.is_text else None
+            if settings.alphabet is None:
+                self._set_alphabet(learn_alphabet(reading))
+            self._joiner_ = (settings.separator or "") if reading.is_text else None
             if not reading.is_text:
                 self._note_columns(reading.columns, reading.corpus.lengths[weights > 0])
-        self._check_columns(reading.columns)
-        return encode(reading, self._alphabet, handle_unknown), weights
+            self._census_ = Census.empty(len(self._alphabet))
+        corpus = self._encode(reading)
+        if self._census_ is not None:
+            self._census_ = self._census_.including(corpus, self._case_counts(reading))
+        return corpus, weights
+
+    def _set_alphabet(self, alphabet: list[Hashable]) -> None:
+        self._alphabet_ = alphabet
+        self._case_ = case_of(alphabet)
 
     def _as_reading(self, corpus: Corpus) -> Reading:
         """Wrap codes so that another estimator with this alphabet can take them as ``X``."""
         return Reading(self.symbols_.tolist(), corpus, self._joiner_ is not None)
 
-    def _encode(self, X: Any, handle_unknown: str | None = None) -> Corpus:
-        """Read sequences in the fitted alphabet."""
+    def _read(self, X: Any, *, prefixes: bool = False) -> Reading:
+        """Split sequences into symbols as the fitted model does, keeping unknown ones."""
         alphabet = self._alphabet
-        separator, _, policy = self._input_parameters()
-        reading = read(X, separator)
+        if isinstance(X, Reading):
+            return X
+        settings = self._input_settings
+        # A space that ends a prefix is a symbol, unless the model knows no such symbol.
+        kept = "".join(space for space in " \t\xa0\u3000" if prefixes and space in alphabet)
+        reading = read(X, settings.separator, strip=settings.strip, case=self._case_, kept=kept)
+
         self._check_columns(reading.columns)
-        return encode(reading, alphabet, handle_unknown or policy)
+        if not hasattr(self, "n_features_in_"):
+            refuse_records(reading)
+        if self._joiner_ is None and settings.separator is None:
+            refuse_words_as_letters(reading, alphabet)
+        if self._census_ is not None:
+            self._census_.warn_of_other_case(self._case_counts(reading))
+        return reading
+
+    def _case_counts(self, reading: Reading) -> np.ndarray:
+        """Count the strings in each case, where the model reads letters of both cases."""
+        if self._case_ is None and self._joiner_ == "" and reading.is_text:
+            return count_cases(reading)
+        return np.zeros(3, np.int64)
+
+    def _encode(
+        self, X: Any, handle_unknown: str | None = None, *, prefixes: bool = False
+    ) -> Corpus:
+        """Read sequences in the fitted alphabet. ``prefixes`` keep a trailing space."""
+        reading = self._read(X, prefixes=prefixes)
+        corpus = encode(reading, self._alphabet)
+        policy = handle_unknown or self._input_settings.handle_unknown
+        n_unknown = int(np.count_nonzero(corpus.codes > len(self._alphabet)))
+        if policy == "ignore" or not n_unknown:
+            return corpus
+        if policy == "error":
+            raise ValueError(describe_unknown(reading, corpus, self._alphabet))
+        if self._census_ is None or not self._census_.foretells(n_unknown, len(corpus.codes)):
+            warn(
+                f"{describe_unknown(reading, corpus, self._alphabet)} They are read as UNKNOWN; "
+                "handle_unknown='ignore' silences this."
+            )
+        return corpus
 
     def _decode(self, corpus: Corpus) -> list[Any]:
         """Give sequences in the form that ``fit`` was given."""

@@ -12,12 +12,14 @@ separator : str, default=None
     How a string splits into symbols. None: characters, after Unicode NFC. ``" "``: on runs of
     white space. Any other string: on that string.
 strip : bool, default=True
-    Whether white space and a byte-order mark at the ends of a whole string are dropped.
+    Whether white space, line breaks and a byte-order mark at the ends of a whole string are
+    padding, and are dropped. A prefix keeps its trailing space.
 alphabet : collection of symbols, default=None
     The symbols, if known in advance. None takes the sorted symbols of the training data.
 handle_unknown : {"warn", "ignore", "error"}, default="warn"
-    Whether a symbol outside the alphabet is read as ``UNKNOWN`` with a warning, is read so
-    silently, or is refused.""",
+    A symbol outside the alphabet is read as ``UNKNOWN``. ``"warn"`` warns where those are clearly
+    more common than the training data foretell, ``"ignore"`` never does, and ``"error"`` refuses
+    any.""",
     "stopping": """\
 early_stopping : bool, default=True
     Whether to hold rows out to decide when to cut the rate and stop. They are learnt in a few last

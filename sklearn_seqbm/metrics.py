@@ -195,7 +195,7 @@ def pairwise_hidden_distances(
     model, X = _last_step(model, X)
     if not hasattr(model, "_pooled_states"):
         raise TypeError(f"{type(model).__name__} has no hidden state.")
-    reading = read(X, model.separator)
+    reading = model._read(X)
     corpus, n = model._encode(reading), len(reading.corpus)
     if n < 2:
         raise ValueError(f"X has {n} sequences; distances need at least 2.")

@@ -34,20 +34,18 @@ from support.models import (
     SEQUENCE_MODELS,
     hmm,
     mean_field,
-    ngram,
     outputs,
     rtrbm,
 )
 
 import sklearn_seqbm as seqbm
 
-QUIET = {"handle_unknown": "ignore"}
 CHECKED = [
-    seqbm.RTRBMSequenceModel(4, max_iter=1, **QUIET),
-    seqbm.MeanFieldStringClassifier(4, max_iter=2, **QUIET),
-    seqbm.NGramSequenceModel(**QUIET),
-    seqbm.GenerativeClassifier(seqbm.NGramSequenceModel(**QUIET)),
-    *([seqbm.HMMSequenceModel(2, max_iter=2, **QUIET)] if find_spec("hmmlearn") else []),
+    seqbm.RTRBMSequenceModel(4, max_iter=1),
+    seqbm.MeanFieldStringClassifier(4, max_iter=2),
+    seqbm.NGramSequenceModel(),
+    seqbm.GenerativeClassifier(seqbm.NGramSequenceModel()),
+    *([seqbm.HMMSequenceModel(2, max_iter=2)] if find_spec("hmmlearn") else []),
 ]
 
 
@@ -72,6 +70,7 @@ def test_common_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("estimator", [e for e in CHECKED if not is_classifier(e)])
 @pytest.mark.parametrize("name", ARITHMETIC_ON_PREDICTIONS)
 def test_the_expected_failures_pass_with_numbers_for_symbols(monkeypatch, estimator, name):
@@ -111,7 +110,7 @@ def tfidf():
 
 @pytest.mark.parametrize("make", EVERY_MODEL)
 def test_cloning_pipelines_and_cross_validation(data, make):
-    model = make(**QUIET)
+    model = make()
     pipeline = pickle.loads(pickle.dumps(clone(Pipeline([("model", model)])).fit(*data)))
     np.testing.assert_array_equal(pipeline.predict(data[0]), model.fit(*data).predict(data[0]))
     assert np.isfinite(cross_val_score(model, *data, cv=2)).all()
@@ -122,7 +121,7 @@ def test_cloning_pipelines_and_cross_validation(data, make):
 
 def test_one_parallel_search_compares_all_the_models(data):
     for makers in (SEQUENCE_MODELS, CLASSIFIERS):
-        grid = {"model": [make(**QUIET) for make in makers]}
+        grid = {"model": [make() for make in makers]}
         searches = [
             GridSearchCV(Pipeline([("model", grid["model"][0])]), grid, cv=2, n_jobs=n)
             for n in (1, 2)
@@ -134,9 +133,9 @@ def test_one_parallel_search_compares_all_the_models(data):
 
 @pytest.mark.parametrize("make", CLASSIFIERS)
 def test_ensembles_and_calibration(data, make):
-    members = [("ours", make(**QUIET)), ("tfidf", tfidf())]
+    members = [("ours", make()), ("tfidf", tfidf())]
     for model in (
-        CalibratedClassifierCV(make(**QUIET), cv=2),
+        CalibratedClassifierCV(make(), cv=2),
         VotingClassifier(members, voting="soft"),
         StackingClassifier(members, cv=2),
     ):
@@ -147,13 +146,13 @@ def test_ensembles_and_calibration(data, make):
 def test_probability_scorers(data, make):
     X, y = data
     for labels, auc in ((y, "roc_auc_ovr"), (y == "Japan", "roc_auc")):
-        scores = cross_validate(make(**QUIET), X, labels, cv=2, scoring=[auc, "neg_log_loss"])
+        scores = cross_validate(make(), X, labels, cv=2, scoring=[auc, "neg_log_loss"])
         assert scores[f"test_{auc}"].min() > 0.85 and scores["test_neg_log_loss"].min() > -1
 
 
 @pytest.mark.parametrize("make", [rtrbm, mean_field])
 def test_successive_halving(data, make):
-    search = HalvingGridSearchCV(make(**QUIET), {"n_hidden": [4, 8, 12]}, cv=2, random_state=0)
+    search = HalvingGridSearchCV(make(), {"n_hidden": [4, 8, 12]}, cv=2, random_state=0)
     assert np.isfinite(search.fit(*data).best_score_)
 
 
@@ -176,26 +175,18 @@ def test_transformers_name_their_columns(data, make):
 def test_sample_weight_is_routed(data, make):
     weights = np.arange(240) % 3
     with sklearn.config_context(enable_metadata_routing=True):
-        model = (
-            make(**QUIET).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-        )
+        model = make().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         search = GridSearchCV(model, {}, cv=2).fit(*data, sample_weight=weights)
         pipeline = Pipeline([("model", model)]).fit(*data, sample_weight=weights)
-    expected = outputs(make(**QUIET).fit(*data, sample_weight=weights), data[0])
+    expected = outputs(make().fit(*data, sample_weight=weights), data[0])
     for routed in (search.best_estimator_, pipeline[0]):
         np.testing.assert_array_equal(outputs(routed, data[0]), expected)
-
-
-def test_a_symbol_of_one_fold_warns_once_a_call():
-    with pytest.warns(UserWarning, match="'z'") as caught:
-        scores = cross_val_score(ngram(), ["ab", "ba", "az", "zb"], cv=2)
-    assert len(caught) == 1 and np.isfinite(scores).all()
 
 
 @pytest.mark.parametrize("make", EVERY_MODEL)
 def test_predicting_from_several_threads(places, make):
     model, parts = (
-        make(**QUIET).fit(places[0][:500], places[1][:500]),
+        make().fit(places[0][:500], places[1][:500]),
         [places[0][i::12] for i in range(12)],
     )
     with ThreadPoolExecutor(6) as pool:
@@ -209,7 +200,7 @@ def test_a_search_runs_unchanged_on_dask(places):
     X, y = places[0][:300], places[1][:300]
     scoring = {"accuracy": "accuracy", "process": lambda *_: os.getpid()}
     search = GridSearchCV(
-        mean_field(**QUIET), {"n_hidden": [4, 8]}, cv=2, n_jobs=2, scoring=scoring, refit=False
+        mean_field(), {"n_hidden": [4, 8]}, cv=2, n_jobs=2, scoring=scoring, refit=False
     )
     local = clone(search).set_params(n_jobs=1).fit(X, y).cv_results_
     workers = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._classifier import SequenceClassifier
 from .._estimator import SymbolEstimator
+from .._input.containers import open_rows, rereadable
 from .._input.frames import read_frames
 from .._input.targets import read_labels, read_weights
 from .._parameters import N_JOBS, Rule, check_values, draw_seed, generator
@@ -86,8 +87,9 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
         """
         with self._fitting():
             check_values(self.estimator._rules, vars(self.estimator))
+            X = rereadable(X)
+            labels = read_labels(y, len(open_rows(X)))
             template, take, weights = self._read_for_classes(X, sample_weight)
-            labels = read_labels(y, len(weights))
             self._set_classes(labels[weights > 0])
             indices = np.where(weights > 0, self._class_indices(labels, weights), -1)
             members = [np.flatnonzero(indices == i) for i in range(len(self.classes_))]
@@ -131,8 +133,9 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
         models = self._models()
         return self._gather(labels, lambda i, n: models[i].sample(n, random_state=rng, **options))
 
-    def _input_parameters(self) -> tuple[str | None, Any, str]:
-        return self.estimator._input_parameters()
+    @property
+    def _input_settings(self) -> SymbolEstimator:
+        return self.estimator
 
     def _read_for_classes(
         self, X: Any, sample_weight: Any

@@ -17,7 +17,9 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from .._compute.threads import serial_blas
+from .._input.containers import open_rows, rereadable
 from .._input.corpus import Corpus
+from .._input.targets import refuse_lengths
 from .._parameters import NON_NEGATIVE, VERBOSE, Rule, generator, integer
 from .._public import public
 from .._sequence_model.base import SequenceModel
@@ -162,6 +164,9 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
             The fitted model.
         """
         with self._fitting(), serial_blas:
+            X = rereadable(X)
+            if y is not None:
+                refuse_lengths(y, len(open_rows(X)))
             ended = _repeat_by_weight(*self._read_ended(X, sample_weight))
             joined, rng = _join(ended, len(self._alphabet)), generator(self.random_state)
             total = self.n_init * self.max_iter

@@ -9,15 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._warnings import warn
 from .corpus import Corpus
-from .reading import Reading, read
+from .reading import BYTE_ORDER_MARK, FRAMES_HINT, Reading, read
 
 MAX_SYMBOLS = 50_000
-
-_BYTE_ORDER_MARK = "\ufeff"
-_LINE_HINT = "lines read from a file keep their line break unless split with read().splitlines()"
-_MARK_HINT = "a byte-order mark is removed by opening the file with encoding='utf-8-sig'"
+_MANY_FRACTIONS = 1000
 
 
 def object_array(items: list[Any]) -> np.ndarray:
@@ -33,27 +29,28 @@ def _in_order(symbols: Iterable[Any]) -> list[Hashable]:
         return sorted(symbols, key=lambda symbol: (type(symbol).__name__, repr(symbol)))
 
 
-def learn_alphabet(reading: Reading, declared: Any, separator: str | None) -> list[Hashable]:
-    """Give the declared symbols in their order, or else the sorted symbols of the data."""
-    if declared is None:
-        used = np.flatnonzero(reading.counts()).tolist()
-        alphabet = [reading.symbols[code] for code in used]
-    else:
-        alphabet = _read_declared(declared, separator)
+def learn_alphabet(reading: Reading) -> list[Hashable]:
+    """Give the sorted symbols of the data."""
+    alphabet = [reading.symbols[code] for code in np.flatnonzero(reading.counts()).tolist()]
+    _refuse_measurements(alphabet)
+    _check_size(alphabet)
+    return _in_order(alphabet)
+
+
+def _check_size(alphabet: list[Hashable]) -> None:
     if len(alphabet) > MAX_SYMBOLS:
         raise ValueError(
             f"The alphabet has {len(alphabet):,} distinct symbols; the limit is {MAX_SYMBOLS:,}. "
-            "If these are real-valued features, quantise them first (KBinsDiscretizer or KMeans). "
-            "Otherwise pass the commonest symbols as alphabet."
+            f"Pass the commonest symbols as alphabet. {FRAMES_HINT}"
         )
-    return _in_order(alphabet) if declared is None else alphabet
 
 
-def _read_declared(declared: Any, separator: str | None) -> list[Hashable]:
+def read_alphabet(declared: Any, separator: str | None) -> list[Hashable]:
+    """Give the declared symbols, in their order."""
     if isinstance(declared, set | frozenset):
         declared = _in_order(declared)
     try:
-        reading = read([declared], separator)
+        reading = read([declared], separator, strip=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"alphabet is not a sequence of symbols. Read as X: {error}") from None
     symbols = [reading.symbols[code] for code in reading.corpus.codes.tolist()]
@@ -61,42 +58,39 @@ def _read_declared(declared: Any, separator: str | None) -> list[Hashable]:
         raise ValueError("alphabet is empty. Leave it as None to learn it from the data.")
     if len(symbols) > len(reading.symbols):
         raise ValueError(f"alphabet repeats the symbol {Counter(symbols).most_common(1)[0][0]!r}.")
+    _check_size(symbols)
     return symbols
 
 
-def warn_of_file_debris(reading: Reading) -> None:
-    """Warn where training strings seem to have kept line breaks or a byte-order mark."""
-    if not reading.is_text:
-        return
-    corpus = reading.corpus
-    rows = np.flatnonzero(corpus.lengths)
-    for test, marks, places, what, hint in (
-        (str.endswith, ("\n", "\r"), corpus.offsets[rows + 1] - 1, "ends with", _LINE_HINT),
-        (str.startswith, _BYTE_ORDER_MARK, corpus.offsets[rows], "starts with", _MARK_HINT),
-    ):
-        suspect = np.array([test(str(symbol), marks) for symbol in reading.symbols], dtype=bool)
-        found = np.flatnonzero(suspect[corpus.codes[places]])
-        if len(found):
-            symbol = reading.symbols[corpus.codes[places[found[0]]]]
-            warn(f"X row {rows[found[0]]} {what} {symbol!r}, which is read as a symbol: {hint}.")
+def case_of(alphabet: list[Hashable]) -> str | None:
+    """Give "lower" or "upper" if all the alphabet's letters are in that case."""
+    text = "".join(symbol for symbol in alphabet if isinstance(symbol, str))
+    if text.islower():
+        return "lower"
+    return "upper" if text.isupper() else None
 
 
-def encode(reading: Reading, alphabet: list[Hashable], handle_unknown: str) -> Corpus:
+def encode(reading: Reading, alphabet: list[Hashable]) -> Corpus:
     """Give the sequences in the alphabet's codes."""
     index = {symbol: code for code, symbol in enumerate(alphabet)}
     unknown = len(alphabet) + 1
     table = np.array([index.get(symbol, unknown) for symbol in reading.symbols], dtype=np.int32)
-    if handle_unknown != "ignore" and unknown in table:
-        strangers = np.flatnonzero((table == unknown) & (reading.counts() > 0)).tolist()
-        if strangers:
-            message = _describe_unknown(reading, strangers, alphabet)
-            if handle_unknown == "error":
-                raise ValueError(message)
-            warn(f"{message} They are read as UNKNOWN; handle_unknown='ignore' silences this.")
+    _refuse_measurements([reading.symbols[code] for code in np.flatnonzero(table == unknown)])
     return Corpus(table[reading.corpus.codes], reading.corpus.offsets)
 
 
-def _describe_unknown(reading: Reading, codes: list[int], alphabet: list[Hashable]) -> str:
+def _refuse_measurements(symbols: list[Hashable]) -> None:
+    count = sum(isinstance(symbol, float) and not symbol.is_integer() for symbol in symbols)
+    if count >= _MANY_FRACTIONS:
+        raise ValueError(
+            f"X has {count:,} distinct fractional numbers, which are measurements and not "
+            f"symbols. {FRAMES_HINT}"
+        )
+
+
+def describe_unknown(reading: Reading, corpus: Corpus, alphabet: list[Hashable]) -> str:
+    """Name the symbols that ``encode`` found unknown, with their rows and the likely causes."""
+    codes = np.unique(reading.corpus.codes[corpus.codes > len(alphabet)]).tolist()
     named = ", ".join(
         f"{reading.symbols[code]!r:.40} (row {reading.first_row_with(code)})" for code in codes[:5]
     )
@@ -107,8 +101,9 @@ def _describe_unknown(reading: Reading, codes: list[int], alphabet: list[Hashabl
         "the case differs from that of the training data": any(
             text.casefold() in folded for text in texts
         ),
-        _LINE_HINT: any(text.endswith(("\n", "\r")) for text in texts),
-        _MARK_HINT: any(text.startswith(_BYTE_ORDER_MARK) for text in texts),
+        "strip=True drops line breaks and a byte-order mark, from whole strings only": any(
+            text.endswith(("\n", "\r")) or text.startswith(BYTE_ORDER_MARK) for text in texts
+        ),
     }
     causes = "".join(f"; {hint}" for hint, applies in hints.items() if applies)
     return f"X has unknown symbols, outside the model's alphabet: {named}{more}{causes}."

@@ -13,6 +13,8 @@ class Columns(NamedTuple):
 
     width: int
     names: list[Any] | None
+    is_padded: bool
+    """Whether some rows end early, so that the width is an accident of the longest row."""
 
 
 def is_missing(value: Any) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from .._parts import part
-from .._warnings import warn
 from .containers import (
     Columns,
     column_names,
@@ -19,7 +18,7 @@ from .containers import (
 )
 from .corpus import Corpus
 
-_TRANSPOSE_HINT = (
+TRANSPOSE_HINT = (
     "If the sequences are (n_features, length), as aeon and sktime hold them, transpose them: "
     "[x.T for x in X]."
 )
@@ -145,17 +144,6 @@ def read_frames(X: Any, n_features: int | None = None, names: list[Any] | None =
     return Frames(table[first], Corpus.from_lengths(codes, frames.corpus.lengths))
 
 
-def warn_if_transposed(frames: RealFrames) -> None:
-    """Warn where sequences of one length have many times more features than frames."""
-    lengths = frames.corpus.lengths
-    n_features = frames.form.n_features
-    if np.ptp(lengths[lengths > 0]) == 0 and n_features >= max(20, 8 * lengths.max()):
-        warn(
-            f"Every sequence in X is read as {lengths.max()} frame(s) of {n_features} features. "
-            f"{_TRANSPOSE_HINT}"
-        )
-
-
 def _to_numbers(values: Any) -> np.ndarray:
     """Convert to an array of real numbers, with NaN for what is missing. Text is no number."""
     if sparse.issparse(values):
@@ -200,9 +188,10 @@ def _read_block(block: np.ndarray, n_features: int | None, names: list[Any] | No
             "features are expected. Wrap it in a list: [X]."
         )
     frames = _read_list(list(block), n_features, None)
-    if is_flat and (frames.corpus.lengths == block.shape[1]).all():
-        return replace(frames, columns=Columns(block.shape[1], names))
-    return frames
+    if not is_flat:
+        return frames
+    is_padded = bool((frames.corpus.lengths < block.shape[1]).any())
+    return replace(frames, columns=Columns(block.shape[1], names, is_padded))
 
 
 def _read_list(rows: list[Any], n_features: int | None, names: list[Any] | None) -> RealFrames:
@@ -257,7 +246,7 @@ def _common_width(arrays: list[np.ndarray], expected: int | None) -> int:
         if array.ndim == 1:
             hint = " If X is one sequence, wrap it in a list: [X]."
         elif len({len(other) for other in arrays}) == 1:
-            hint = f" {_TRANSPOSE_HINT}"
+            hint = f" {TRANSPOSE_HINT}"
         raise ValueError(f"X row {index} has {width} features, but {expected} are expected.{hint}")
     return expected or 1
 

@@ -1,4 +1,4 @@
-"""Reading ``X`` in any of its forms."""
+"""Reading sequences of symbols, in any of their forms."""
 
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Mapping, Set
@@ -11,10 +11,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from .containers import Columns, column_names, is_missing, open_rows
+from .containers import Columns, column_names, is_missing, open_rows, to_array
 from .corpus import Corpus
 from .sentinels import Sentinel
 
+BYTE_ORDER_MARK = "\ufeff"
+FRAMES_HINT = (
+    "For real-valued frames, put a FrameQuantizer before this model, or use "
+    "GaussianHMMSequenceModel or MeanFieldStringClassifier."
+)
+
+# U+3000 is the last white space in Unicode.
+_PADDING = BYTE_ORDER_MARK + "".join(filter(str.isspace, map(chr, range(0x3001))))
+_CASES = {"lower": str.lower, "upper": str.upper}
 _nfc = partial(unicodedata.normalize, "NFC")
 _MISSING_HINT = (
     "pandas reads words such as 'null' and 'nan' as missing unless keep_default_na=False is given"
@@ -42,32 +51,82 @@ class Reading:
         return replace(self, corpus=Corpus.from_lengths(codes, self.corpus.lengths * mask))
 
 
-def read(X: Any, separator: str | None) -> Reading:
-    """Read a collection of sequences, or refuse it, naming the cause and the row."""
+def read(
+    X: Any, separator: str | None, *, strip: bool = True, case: str | None = None, kept: str = ""
+) -> Reading:
+    """Read a collection of sequences, or refuse it, naming the cause and the row.
+
+    ``strip`` drops padding from the ends of whole strings, except the characters ``kept`` at the
+    right end. ``case`` is "lower" or "upper" to put text in that case.
+    """
     if isinstance(X, Reading):
         return X
-    rows, columns = _rows(X)
+    rows, columns = _rows(X, strip)
     kinds = set(map(type, rows))
     is_text = all(issubclass(kind, str) for kind in kinds)
-    if not is_text and not kinds <= {list, tuple}:
-        rows = [_as_symbols(row, index, rows) for index, row in enumerate(rows)]
-
     if not is_text:
-        reading = _read_tokens(rows)
-    elif separator is None:
-        reading = _read_characters(rows)
-    else:
-        reading = _read_tokens(list(map(_splitter(separator), rows)))
-    return replace(reading, is_text=is_text, columns=columns)
+        if not kinds <= {list, tuple}:
+            rows = [_as_symbols(row, index, rows) for index, row in enumerate(rows)]
+        if columns is None:
+            rows = _without_padding(rows, _is_blank)
+        return replace(_read_tokens(rows, case), columns=columns)
+
+    if strip:
+        rows = _stripped(rows, kept)
+    if separator is None:
+        return _read_characters(rows, case)
+    rows = list(map(_splitter(separator), rows))
+    return replace(_read_tokens(rows, case), is_text=True)
 
 
-def _rows(X: Any) -> tuple[list[Any], Columns | None]:
-    rows = open_rows(X)
-    if isinstance(rows, list):
-        return rows, None
-    if rows.ndim != 2:
-        raise ValueError(f"X must have one or two dimensions; got shape {rows.shape}.")
-    return rows.tolist(), Columns(rows.shape[1], column_names(X))
+def _rows(X: Any, strip: bool) -> tuple[list[Any], Columns | None]:
+    """Give the sequences, and the columns if they are the rows of a table."""
+    table = open_rows(X)
+    if isinstance(table, list):
+        return table, None
+    if table.shape[2:] == (1,):
+        table = table[:, :, 0]
+    if table.ndim != 2:
+        raise ValueError(
+            f"X must have one or two dimensions; got shape {table.shape}. {FRAMES_HINT}"
+        )
+    rows = _without_padding(table.tolist(), _is_empty_cell if strip else _is_blank)
+    is_padded = any(len(row) < table.shape[1] for row in rows)
+    return rows, Columns(table.shape[1], column_names(X), is_padded)
+
+
+def _is_blank(cell: Any) -> bool:
+    return getattr(cell, "ndim", 0) == 0 and is_missing(cell)
+
+
+def _is_empty_cell(cell: Any) -> bool:
+    return not cell if isinstance(cell, str) else _is_blank(cell)
+
+
+def _without_padding(rows: list[Any], is_blank: Callable[[Any], bool]) -> list[Any]:
+    """Drop the blanks that end the rows, if they bring all the rows to one length."""
+    width = len(rows[0]) if rows else 0
+    if width < 2 or any(len(row) != width for row in rows):
+        return rows
+    if not any(is_blank(row[-1]) for row in rows):
+        return rows
+    trimmed = []
+    for row in rows:
+        length = width
+        while length and is_blank(row[length - 1]):
+            length -= 1
+        trimmed.append(row[:length])
+    # Padding with NaN makes floats of integers.
+    if all(isinstance(cell, float) and cell.is_integer() for cell in chain.from_iterable(trimmed)):
+        return [list(map(int, row)) for row in trimmed]
+    return trimmed
+
+
+def _stripped(rows: list[str], kept: str) -> list[str]:
+    if not kept and BYTE_ORDER_MARK not in "".join(rows):
+        return list(map(str.strip, rows))  # Several times as fast as naming the characters.
+    trailing = "".join(set(_PADDING) - set(kept))
+    return [row.lstrip(_PADDING).rstrip(trailing) for row in rows]
 
 
 def _as_symbols(row: Any, index: int, rows: list[Any]) -> Any:
@@ -85,10 +144,17 @@ def _as_symbols(row: Any, index: int, rows: list[Any]) -> Any:
         raise TypeError(
             f"X has a {type(row).__name__} in row {index}, which is not an ordered sequence."
         )
+    if hasattr(row, "__array__"):
+        array = to_array(row)
+        if array.shape[1:] == (1,):
+            array = array[:, 0]
+        if array.ndim > 1:
+            raise ValueError(
+                f"X has an array of shape {array.shape} in row {index}; expected 1-D. {FRAMES_HINT}"
+            )
+        row = array.tolist()
     if isinstance(row, Iterable):
-        if getattr(row, "ndim", 1) != 1:
-            raise ValueError(f"X has an array of shape {row.shape} in row {index}; expected 1-D.")  # type: ignore[attr-defined]
-        return row.tolist() if isinstance(row, np.ndarray) else list(row)
+        return list(row)
     if is_missing(row):
         raise ValueError(f"X has a missing value ({row!r}) in row {index}: {_MISSING_HINT}.")
     if isinstance(row, Number):
@@ -109,8 +175,11 @@ def _lengths(rows: list[Any]) -> np.ndarray:
     return np.fromiter(map(len, rows), np.int64, len(rows))
 
 
-def _read_characters(rows: list[str]) -> Reading:
+def _read_characters(rows: list[str], case: str | None) -> Reading:
     text = "".join(rows)
+    if case and _CASES[case](text) != text:
+        rows = list(map(_CASES[case], rows))
+        text = "".join(rows)
     if not unicodedata.is_normalized("NFC", text):
         rows = list(map(_nfc, rows))
         text = "".join(rows)
@@ -122,28 +191,30 @@ def _read_characters(rows: list[str]) -> Reading:
     return Reading(symbols, Corpus.from_lengths(codes, _lengths(rows)), is_text=True)
 
 
-def canonical(symbol: Any) -> Hashable:
-    """Give the one spelling of a symbol: a builtin for a NumPy scalar, and NFC for text."""
-    if isinstance(symbol, np.generic):
-        symbol = symbol.item()
-    return _nfc(symbol) if isinstance(symbol, str) else symbol
+def canonical(symbol: Any, case: str | None = None) -> Hashable:
+    """Give the one spelling of a symbol: a builtin for a scalar of an array, and NFC for text."""
+    if hasattr(symbol, "__array__") and getattr(symbol, "ndim", 0) == 0:
+        symbol = np.asarray(symbol).item()
+    if not isinstance(symbol, str):
+        return symbol
+    return _nfc(_CASES[case](symbol) if case else symbol)
 
 
-def _read_tokens(rows: list[Any]) -> Reading:
+def _read_tokens(rows: list[Any], case: str | None) -> Reading:
     try:
         spellings: dict[Any, Any] = dict.fromkeys(chain.from_iterable(rows))
     except TypeError as error:
         row = next(i for i, symbols in enumerate(rows) if not _are_hashable(symbols))
         raise TypeError(
             f"X has a symbol that is not hashable in row {row} ({error}). Each symbol of this "
-            "argument must be a string, a number or another hashable value."
+            f"argument must be a string, a number or another hashable value. {FRAMES_HINT}"
         ) from None
     index: dict[Hashable, int] = {}
     for spelling in spellings:
         if problem := _problem_with(spelling):
             row = next(i for i, symbols in enumerate(rows) if any(s is spelling for s in symbols))
             raise ValueError(f"X has the symbol {spelling!r} in row {row}: {problem}.")
-        spellings[spelling] = index.setdefault(canonical(spelling), len(index))
+        spellings[spelling] = index.setdefault(canonical(spelling, case), len(index))
     lengths = _lengths(rows)
     tokens = chain.from_iterable(rows)
     codes = np.fromiter(map(spellings.__getitem__, tokens), np.int32, lengths.sum())
@@ -162,7 +233,10 @@ def _problem_with(symbol: Any) -> str | None:
     if isinstance(symbol, Sentinel):
         return "END and UNKNOWN are added by the model, and cannot be part of a sequence"
     if is_missing(symbol):
-        return f"a missing value (NaN) is not a symbol; {_MISSING_HINT}"
+        return (
+            "a missing value (NaN) is not a symbol, and may only pad the ends of rows to one "
+            f"length. If it was text, {_MISSING_HINT}"
+        )
     if isinstance(symbol, float | np.floating) and np.isinf(symbol):
         return "infinity is not a symbol"
     return None

@@ -1,6 +1,6 @@
 """Reading ``y`` and ``sample_weight``."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .containers import is_missing
+
+SPLIT_CODE = "X = np.split(X, np.cumsum(lengths)[:-1])"
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
@@ -46,6 +48,18 @@ def _check_each_label(given: Sequence[Any]) -> None:
         )
 
 
+def refuse_lengths(y: Any, n_rows: int) -> None:
+    """Refuse the call ``(X, lengths)``, in which hmmlearn takes sequences stacked in one array."""
+    if not isinstance(y, Sized) or getattr(y, "ndim", 1) != 1 or len(y) >= n_rows:
+        return
+    lengths = np.asarray(y)
+    if lengths.dtype.kind in "iu" and lengths.sum() == n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows and y has {len(y)} numbers that sum to {n_rows}, as if X held "
+            f"sequences one after another and y their lengths. Split X first: {SPLIT_CODE}."
+        )
+
+
 def read_labels(y: Any, n_rows: int) -> np.ndarray:
     """Give a class label per row."""
     if y is None:
@@ -56,6 +70,7 @@ def read_labels(y: Any, n_rows: int) -> np.ndarray:
     given = y if isinstance(y, list | tuple) else np.asarray(y).ravel().tolist()
     labels = column_or_1d(y, warn=True)
     if len(labels) != n_rows:
+        refuse_lengths(labels, n_rows)
         raise ValueError(
             f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}."
         )

@@ -50,6 +50,9 @@ def migrate(estimator_class: type, attributes: dict[str, Any], version: int) -> 
     if "separator" in saved:
         saved["strip"] = False
     rename_entries(saved, "alphabet", "joiner", "longest", "symbol_counts")
+    if "_alphabet_" in saved:
+        saved["_case_"] = None
+        saved["_census_"] = None
     for base in estimator_class.__mro__:
         if base.__name__ in _STEPS:
             _STEPS[base.__name__](saved, version)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._compute.threads import serial_blas
 from .._estimator import SymbolEstimator
 from .._input.corpus import Corpus
-from .._input.targets import read_weights
+from .._input.targets import read_weights, refuse_lengths
 from .._parameters import check_values, generator, integer
 from .._warnings import warn
 from .constraints import Constraints, documents_options
@@ -80,7 +80,7 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         ndarray of shape (n_prefixes, n_symbols)
             Columns follow ``symbols_``.
         """
-        return self._map_next(self._encode(X), np.asarray)
+        return self._map_next(self._encode(X, prefixes=True), np.asarray)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give the probability of each symbol coming after each prefix.
@@ -95,7 +95,7 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         ndarray of shape (n_prefixes, n_symbols)
             Columns follow ``symbols_``, and rows sum to 1.
         """
-        return self._map_next(self._encode(X), np.exp)
+        return self._map_next(self._encode(X, prefixes=True), np.exp)
 
     def predict(self, X: Any) -> np.ndarray:
         """Give the likeliest symbol after each prefix.
@@ -110,7 +110,8 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         ndarray of shape (n_prefixes,), of objects
             Symbols of the alphabet, or ``END``.
         """
-        codes = self._map_next(self._encode(X), lambda rows: rows[:, :-1].argmax(axis=1))
+        prefixes = self._encode(X, prefixes=True)
+        codes = self._map_next(prefixes, lambda rows: rows[:, :-1].argmax(axis=1))
         return self.symbols_[codes]
 
     def score_samples(self, X: Any) -> np.ndarray:
@@ -154,7 +155,9 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         float
             In nats per sequence. Higher is better.
         """
-        log_proba, n_sequences, _ = self._weighted_totals(X, sample_weight)
+        reading = self._read(X)
+        refuse_lengths(y, len(reading.corpus))
+        log_proba, n_sequences, _ = self._weighted_totals(reading, sample_weight)
         return float(log_proba / n_sequences)
 
     def perplexity(self, X: Any, sample_weight: Any = None) -> float:

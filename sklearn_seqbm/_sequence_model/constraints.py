@@ -69,7 +69,7 @@ def encode_argument(
     """Read sequences in the fitted alphabet, with errors that name the argument in place of X."""
     check_is_fitted(estimator)
     try:
-        return estimator._encode(rows, handle_unknown)
+        return estimator._encode(rows, handle_unknown, prefixes=name == "prefix")
     except (TypeError, ValueError) as error:
         raise type(error)(str(error).replace("X ", f"{name} ", 1)) from None
 

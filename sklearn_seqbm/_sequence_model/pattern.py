@@ -53,7 +53,7 @@ def compile_pattern(pattern: Any, estimator: SymbolEstimator) -> Automaton:
 
 def _read_items(pattern: Any, estimator: SymbolEstimator) -> list[Any]:
     """Give a ``_Choice`` or ``_RUN`` for each item, with no two runs in a row."""
-    separator = estimator._input_parameters()[0]
+    separator = estimator._input_settings.separator
     if isinstance(pattern, str):
         text = unicodedata.normalize("NFC", pattern)
         if separator is None:

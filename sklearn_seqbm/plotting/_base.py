@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
-from .._input.reading import read
-
 _MAX_LABELS = 80
 _MAX_LABEL_LENGTH = 24
 
@@ -66,7 +64,7 @@ def add_legend(ax: Any, lines: list[Any], labels: list[Any]) -> None:
         text.set_text(as_text(label))
 
 
-def symbols_of(sequence: Any, separator: str | None) -> list[Any]:
-    """Split one sequence as the models do, keeping symbols outside their alphabet."""
-    reading = read([sequence], separator)
+def symbols_of(sequence: Any, estimator: Any) -> list[Any]:
+    """Split one sequence as the model does, keeping symbols outside their alphabet."""
+    reading = estimator._read([sequence])
     return [reading.symbols[code] for code in reading.corpus.codes]

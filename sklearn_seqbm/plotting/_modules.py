@@ -63,7 +63,7 @@ class HiddenActivityDisplay(Display):
         HiddenActivityDisplay
             The drawn display.
         """
-        symbols = symbols_of(sequence, estimator.separator)
+        symbols = symbols_of(sequence, estimator)
         if not symbols:
             raise ValueError("The sequence is empty, so it has no hidden units.")
         label = estimator.predict([symbols])[0] if y is None else y

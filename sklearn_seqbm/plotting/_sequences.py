@@ -11,7 +11,8 @@ from ._base import Display, as_text, label_symbols, symbols_of
 
 
 def _observed_after(estimator: Any, prefix: Any, X: Any) -> np.ndarray:
-    head, n_codes = estimator._encode([prefix], "ignore").codes, len(estimator.symbols_)
+    head = estimator._encode([prefix], "ignore", prefixes=True).codes
+    n_codes = len(estimator.symbols_)
     ended = estimator._encode(X).ended(n_codes - 2)
     starts = ended.offsets[:-1][ended.lengths > len(head)]
     starts = starts[(ended.codes[starts[:, None] + np.arange(len(head))] == head).all(axis=1)]
@@ -144,7 +145,7 @@ class SurprisalDisplay(Display):
         SurprisalDisplay
             The drawn display.
         """
-        symbols = symbols_of(sequence, estimator.separator)
+        symbols = symbols_of(sequence, estimator)
         return cls([*symbols, END], estimator.surprisal([symbols])[0]).plot(ax)
 
     def _draw(self, ax: Any) -> None:

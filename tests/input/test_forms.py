@@ -1,6 +1,6 @@
 """Input as users really hold it gives the same result as clean input."""
 
-import io
+import array
 import warnings
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.base import is_classifier
-from support.models import CLASSIFIERS, EVERY_MODEL, WORDS, fit, outputs, samples
+from support.models import CLASSIFIERS, EVERY_MODEL, WORDS, Tensor, fit, outputs, samples
 
 from sklearn_seqbm import END, UNKNOWN
 
@@ -42,6 +42,45 @@ def test_every_container_gives_the_same_model(make):
     for name, convert in FORMS.items():
         model = fit(make(), convert(WORDS), len(WORDS))
         np.testing.assert_array_equal(outputs(model, convert(WORDS)), expected, name)
+
+
+def padded(X, blank):
+    return [[*row, *[blank] * (5 - len(row))] for row in X]
+
+
+NUMBERED = [["acot".index(letter) + 3 for letter in word] for word in WORDS]
+FORMS_OF_NUMBERS = {
+    "tensors": lambda X: list(map(Tensor, X)),
+    "items of tensors": lambda X: [list(Tensor(row)) for row in X],
+    "array.array": lambda X: [array.array("i", row) for row in X],
+    "series": lambda X: list(map(pd.Series, X)),
+    "arrow rows": lambda X: list(map(pa.array, X)),
+    "columns": lambda X: [np.array(row)[:, None] for row in X],
+    "padded with NaN": lambda X: np.array(padded(X, np.nan)),
+    "padded with None": lambda X: np.array(padded(X, None)),
+    "padded lists": lambda X: padded(X, None),
+    "padded frame": pd.DataFrame,
+    "nullable frame": lambda X: pd.DataFrame(X).astype("Int64"),
+    "padded tensor": lambda X: Tensor(padded(X, np.nan)),
+    "last axis of one": lambda X: np.array(padded(X, np.nan))[:, :, None],
+    "masked": lambda X: np.ma.masked_equal(padded(X, -1), -1),
+}
+
+
+@every_model
+def test_every_container_of_numbers_gives_the_same_model(make):
+    clean = fit(make(), NUMBERED)
+    for name, convert in FORMS_OF_NUMBERS.items():
+        model = fit(make(), convert(NUMBERED))
+        assert repr(model.symbols_) == repr(clean.symbols_), name
+        result = outputs(model, convert(NUMBERED[:4]))
+        np.testing.assert_array_equal(result, outputs(clean, NUMBERED[:4]), name)
+
+
+@every_model
+def test_empty_cells_pad_a_table_of_text(make):
+    model = fit(make(), pd.DataFrame(padded(WORDS, "")))
+    np.testing.assert_array_equal(outputs(model, WORDS), outputs(fit(make(), WORDS), WORDS))
 
 
 @every_model
@@ -83,39 +122,6 @@ def test_separators(make, separator, text):
     assert model.symbols_.tolist() == ["a\u026a", "d", "l", "t\u0283", END, UNKNOWN]
     for sample in filter(None, samples(model, 20)):
         assert set(sample.split(separator)) <= set(model.symbols_)
-
-
-@every_model
-@pytest.mark.parametrize("separator", [None, ","])
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("a\nb\n", "row 0 ends with.*splitlines"),
-        ("a\r\nb", "row 0 ends with.*splitlines"),
-        ("\ufeffa", "utf-8-sig"),
-    ],
-)
-def test_debris_from_files_is_named(make, separator, text, cause):
-    lines = [*io.StringIO(text, newline=""), "b"]
-    with pytest.warns(UserWarning, match=cause) as caught:
-        fit(make(separator=separator), lines)
-    assert len(caught) == 1
-    with pytest.warns(UserWarning, match="splitlines|utf-8-sig"):
-        outputs(fit(make(separator=separator), ["a", "b"]), lines)
-
-
-@every_model
-def test_unknown_symbols(make):
-    model = fit(make(), WORDS)
-    with pytest.warns(UserWarning, match=r"'C' \(row 1\).*case differs") as caught:
-        warned = outputs(model, ["cat", "Cat", "xyz"])
-    assert len(caught) == 1 and caught[0].filename.endswith("models.py")
-    assert np.isfinite(warned).all()
-    np.testing.assert_array_equal(
-        outputs(fit(make(handle_unknown="ignore"), WORDS), ["cat", "Cat", "xyz"]), warned
-    )
-    with pytest.raises(ValueError, match=r"'x' \(row 1\)"):
-        outputs(fit(make(handle_unknown="error"), WORDS), ["cat", "ax"])
 
 
 @every_model

@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from support.models import Tensor
 
 from sklearn_seqbm._input.alphabet import object_array
 from sklearn_seqbm._input.frames import holds_frames, read_real_frames
@@ -14,22 +15,6 @@ from sklearn_seqbm._input.scaling import Scaling
 RNG = np.random.default_rng(0)
 SIGNALS = [RNG.normal(size=(length, 3)) for length in (4, 1, 6, 2)]
 NAMES = ["x", "y", "z"]
-
-
-class Tensor:
-    """An array-like that, as PyTorch's does, iterates over objects that hash by identity."""
-
-    def __init__(self, values):
-        self.values = np.asarray(values)
-
-    def __array__(self, dtype=None, copy=None):
-        return self.values
-
-    def __len__(self):
-        return len(self.values)
-
-    def __iter__(self):
-        return map(Tensor, self.values)
 
 
 def padded(X):

@@ -4,8 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
-from support.models import CLASSIFIERS, EVERY_MODEL, WORDS, fit, mean_field, outputs, rtrbm, samples
+from support.models import (
+    CLASSIFIERS,
+    EVERY_MODEL,
+    SEQUENCE_MODELS,
+    WORDS,
+    fit,
+    generative,
+    mean_field,
+    outputs,
+    rtrbm,
+    samples,
+)
 
 from sklearn_seqbm import END
 
@@ -19,6 +31,7 @@ REFUSED = [
     (["cat", float("nan")], "row 1.*keep_default_na=False"),
     (pd.Series(["cat", pd.NA], dtype="string"), "row 1.*keep_default_na=False"),
     ([["a"], ["b", None]], "row 1.*missing"),
+    (np.array([[0, 1, 2], [2, np.nan, 1]]), "row 1.*missing.*pad the ends"),
     ([["a"], ["b", pd.NA]], "row 1.*missing"),
     (["0471", 4705411], "row 1.*not a sequence.*dtype=str"),
     (pd.DataFrame({"code": [471, 4705411]}), "row 0.*dtype=str"),
@@ -106,12 +119,79 @@ def test_bad_input_parameters(make, parameters):
         fit(make(**parameters), WORDS)
 
 
+@pytest.mark.parametrize("make", [*SEQUENCE_MODELS, generative])
+@pytest.mark.parametrize("shape", [(10, 100), (10, 4, 3)])
+def test_real_valued_frames_point_to_the_quantiser(make, shape):
+    X = np.random.default_rng(0).random(shape)
+    for form in (X, list(X)):
+        with pytest.raises(ValueError, match="FrameQuantizer"):
+            fit(make(), form)
+        with pytest.raises(ValueError, match="FrameQuantizer"):
+            outputs(fit(make(), [[0, 1], [1]]), form)
+
+
 @every_model
-def test_real_valued_features_by_mistake(make):
-    with pytest.raises(
-        ValueError, match=r"100,000 distinct symbols; the limit is 50,000.*quantise"
-    ):
-        fit(make(), np.random.default_rng(0).random((1000, 100)))
+def test_an_alphabet_past_the_limit(make):
+    with pytest.raises(ValueError, match="50,002 distinct symbols; the limit is 50,000"):
+        fit(make(), np.arange(50_002).reshape(2, -1))
+
+
+@every_model
+def test_sequences_stacked_in_a_column(make):
+    column = np.array([3, 5, 8] * 5)[:, None]
+    with pytest.raises(ValueError, match=r"X = np.split\(X, np.cumsum\(lengths\)\[:-1\]\)"):
+        make().fit(column, [6, 9])
+    model = fit(make(), np.split(column, np.cumsum([6, 9])[:-1]))
+    assert model.symbols_[:-2].tolist() == [3, 5, 8]
+    if not is_classifier(model):
+        with pytest.raises(ValueError, match=r"np\.split"):
+            model.score(column, [6, 9])
+        with pytest.raises(ValueError, match=r"np\.split"):
+            model.fit(column)
+
+
+@every_model
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"id": range(3), "name": WORDS[:3]}),
+        pd.DataFrame({"id": ["1", "2", "3"], "name": WORDS[:3]}),
+        pd.DataFrame({"name": WORDS, "count": [3, 1] * 5}),
+        pd.DataFrame({"name": WORDS, "country": ["Peru", "Chad"] * 5}),
+        pd.DataFrame({"name": WORDS, "count": [None, *range(9)]}),
+        np.array([WORDS, range(10)]).T,
+    ],
+)
+def test_a_table_of_fields(make, table):
+    with pytest.raises(ValueError, match=r"column ('name'|0) seems to hold whole.*Pass one column"):
+        fit(make(), table)
+    with pytest.raises(ValueError, match="Pass one column"):
+        outputs(fit(make(), WORDS), table)
+
+
+@every_model
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["open", "close"], ["read", "write"]],
+        [["open", "read"], ["read", "close"], ["close", "seek"], ["seek", "open"]],
+        [["K", "AE"], ["SH", "IY"], ["TH", "UW"], ["CH", "OW"]],
+        [["open", 1], ["close", 2]] * 15,
+    ],
+)
+def test_a_table_with_a_symbol_in_each_cell(make, rows):
+    table = pd.DataFrame(rows, columns=["first", "second"])
+    expected = outputs(fit(make(), rows), rows)
+    np.testing.assert_array_equal(outputs(fit(make(), table), table), expected)
+
+
+@every_model
+def test_a_string_is_not_spelt_out_to_a_model_of_words(make):
+    model = fit(make(), [["we", "pick", "beans"], ["a", "pick"]])
+    with pytest.raises(TypeError, match=r"string in row 1.*text\.split"):
+        outputs(model, ["", "we pick beans"])
+    spaced = fit(make(separator=" "), [["we", "pick", "beans"], ["a", "pick"]])
+    np.testing.assert_array_equal(outputs(spaced, ["we pick"]), outputs(model, [["we", "pick"]]))
 
 
 @pytest.mark.parametrize(

@@ -118,12 +118,12 @@ corpora = st.lists(st.text(max_size=12), min_size=2, max_size=6) | st.lists(
 )
 
 
-@pytest.mark.filterwarnings("ignore:X row")
+@pytest.mark.filterwarnings("ignore:X has")
 @pytest.mark.parametrize("make", SEQUENCE_MODELS + CLASSIFIERS)
 @given(train=corpora.filter(any), others=corpora)
 def test_properties_over_arbitrary_symbols(make, train, others):
-    model = fit(make(handle_unknown="ignore"), train)
-    for X in (train, others):
+    model = fit(make(handle_unknown="ignore", strip=False), train)
+    for X in (train, others if isinstance(train[0], str) else list(map(list, others))):
         together = outputs(model, X)
         assert np.isfinite(together).all()
         np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1, atol=1e-9)

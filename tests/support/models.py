@@ -60,3 +60,23 @@ def samples(model, n, **options):
 def corpus_of(strings):
     codes = np.array([code for string in strings for code in string])
     return Corpus.from_lengths(codes, np.array(list(map(len, strings))))
+
+
+class Tensor:
+    """An array-like that, as PyTorch's does, iterates over objects that hash by identity."""
+
+    def __init__(self, values):
+        self.values = np.asarray(values)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+    @property
+    def ndim(self):
+        return self.values.ndim
+
+    def __len__(self):
+        return len(self.values)
+
+    def __iter__(self):
+        return map(Tensor, self.values)

@@ -1,0 +1,145 @@
+"""Input that can be read, but most likely not as its user meant it."""
+
+from collections.abc import Hashable
+from numbers import Number
+
+import numpy as np
+
+from .._warnings import warn
+from .frames import TRANSPOSE_HINT, RealFrames
+from .reading import BYTE_ORDER_MARK, Reading
+from .targets import SPLIT_CODE
+
+# With fewer rows, a column of symbols may well have no repeats.
+_MANY_ROWS = 20
+_MANY_PAIRS = 4
+
+
+def check_first_training_set(reading: Reading, weights: np.ndarray, has_labels: bool) -> None:
+    """Refuse or warn of the mistakes that would otherwise give a model of nonsense."""
+    if not len(reading.corpus.codes):
+        raise ValueError("Every sequence in X is empty, so there is nothing to learn from.")
+    if reading.is_text:
+        _warn_of_blank_lines(reading, weights)
+        return
+    if not has_labels:
+        _refuse_column(reading)
+    refuse_records(reading)
+    _warn_of_wrapped_strings(reading)
+    _warn_of_file_debris(reading)
+
+
+def _refuse_column(reading: Reading) -> None:
+    if reading.columns and reading.columns.width == 1 and len(reading.corpus) > 1:
+        raise ValueError(
+            "X is one column of numbers (n_features=1), so each number would be a sequence of its "
+            "own. If it holds sequences one after another, as hmmlearn takes them, split it: "
+            f"{SPLIT_CODE}. Pass [X] if it is one sequence, or X.tolist() if each number is one."
+        )
+
+
+def _are_whole_strings(cells: list[Hashable]) -> bool:
+    """Tell whether a column's cells are words that seldom repeat, as symbols would."""
+    words = [cell for cell in cells if isinstance(cell, str) and not _is_number(cell)]
+    return 2 * len(set(words)) > len(cells) and max(map(len, words)) > 1
+
+
+def _is_number(cell: Hashable) -> bool:
+    if isinstance(cell, str):
+        return cell.replace(".", "", 1).isdecimal()
+    return isinstance(cell, Number)
+
+
+def refuse_records(reading: Reading) -> None:
+    """Refuse a table whose columns are fields, such as an id and a name, and not steps.
+
+    Such a table has a column of whole strings, which the other columns do not share. In a small
+    table that can happen by chance, so there it must stand beside a column of numbers.
+    """
+    if reading.columns is None:
+        return
+    if not any(isinstance(symbol, str) and len(symbol) > 1 for symbol in reading.symbols):
+        return
+    codes = reading.corpus.codes
+    positions = reading.corpus.positions()
+    totals = reading.counts()
+    by_column = np.split(codes[np.argsort(positions)], np.cumsum(np.bincount(positions))[:-1])
+    columns = [[reading.symbols[code] for code in column.tolist()] for column in by_column]
+    has_numbers = any(all(map(_is_number, cells)) for cells in columns)
+    enough_rows = _MANY_PAIRS if len(columns) == 2 else _MANY_ROWS
+
+    for index, cells in enumerate(columns):
+        if 2 * len(cells) <= len(columns[0]) or not _are_whole_strings(cells):
+            continue
+        distinct, counts = np.unique(by_column[index], return_counts=True)
+        is_unshared = np.mean(counts == totals[distinct]) > 0.5
+        are_long = np.mean([len(str(cell)) for cell in cells]) >= 3
+        if is_unshared and (has_numbers or (are_long and len(cells) >= enough_rows)):
+            name = reading.columns.names[index] if reading.columns.names else index
+            raise ValueError(
+                f"X has {reading.columns.width} columns, and column {name!r} seems to hold whole "
+                f"sequences, such as {cells[0]!r:.40}. Pass one column, and any counts as "
+                "sample_weight. If each cell really is one symbol, pass np.asarray(X).tolist()."
+            )
+
+
+def refuse_words_as_letters(reading: Reading, alphabet: list[Hashable]) -> None:
+    """Refuse strings that were split into characters, for a model of other symbols."""
+    if not reading.is_text or not len(reading.corpus.codes):
+        return
+    for symbol in alphabet:
+        if not (isinstance(symbol, str) and len(symbol) == 1):
+            raise TypeError(
+                f"X has a string in row {reading.corpus.row_of(0)}, but the model was fitted on "
+                f"lists of symbols such as {symbol!r:.40}. Pass lists, such as text.split(), or "
+                "set separator."
+            )
+
+
+def _warn_of_blank_lines(reading: Reading, weights: np.ndarray) -> None:
+    lengths = reading.corpus.lengths
+    blank = np.flatnonzero((lengths == 0) & (weights > 0)).tolist()
+    if blank and not (lengths == 1).any():
+        rows = ", ".join(f"row {row}" for row in blank[:5])
+        more = f" and {len(blank) - 5:,} more" if len(blank) > 5 else ""
+        warn(
+            f"X is blank in {rows}{more}, and each blank is learnt as an empty sequence. If they "
+            "are blank lines of a file, drop them: [line for line in X if line.strip()]."
+        )
+
+
+def _warn_of_wrapped_strings(reading: Reading) -> None:
+    corpus = reading.corpus
+    if corpus.lengths.max() > 1 or len(corpus.codes) < _MANY_ROWS:
+        return
+    cells = [reading.symbols[code] for code in corpus.codes.tolist()]
+    if _are_whole_strings(cells):
+        warn(
+            f"Each row of X is a list of one string, such as [{cells[0]!r:.40}], which is read as "
+            "one symbol. To read the strings as sequences, pass [row[0] for row in X]."
+        )
+
+
+def _warn_of_file_debris(reading: Reading) -> None:
+    """Warn where lists were split from lines that still had a line break or a byte-order mark."""
+    for code in np.flatnonzero(reading.counts()).tolist():
+        symbol = reading.symbols[code]
+        if not isinstance(symbol, str) or symbol.isspace():
+            continue
+        if symbol.endswith(("\n", "\r")) or symbol.startswith(BYTE_ORDER_MARK):
+            warn(
+                f"X has the symbol {symbol!r:.40} in row {reading.first_row_with(code)}, with a "
+                "line break or a byte-order mark in it. Pass the lines whole, and set separator."
+            )
+            return
+
+
+def warn_if_transposed(frames: RealFrames) -> None:
+    """Warn where sequences of one length have many times more features than frames."""
+    lengths = frames.corpus.lengths
+    n_features = frames.form.n_features
+    if np.ptp(lengths[lengths > 0]) == 0 and n_features >= max(20, 8 * lengths.max()):
+        warn(
+            f"Every sequence in X is read as {lengths.max()} frame(s) of {n_features} features. "
+            f"{TRANSPOSE_HINT}"
+        )
