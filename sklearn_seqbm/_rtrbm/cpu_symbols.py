@@ -1,4 +1,4 @@
-"""The symbol layer's innermost loops on the CPU. ``symbols`` gives the maths."""
+"""The symbol layer's innermost loops on the CPU. ``choice`` gives the maths."""
 
 import math
 from typing import Any
@@ -22,6 +22,7 @@ from .._compute.simd import (
     splat,
     store,
     total,
+    transpose_tile,
     uniform,
     uniform_lanes,
 )
@@ -51,13 +52,16 @@ def _divisors(gain: Any, qa: Any, qb: Any, qc: Any, qd: Any) -> tuple[Any, ...]:
 
 
 @kernel
-def tabulate(drive: np.ndarray, gains: np.ndarray, tiles: np.ndarray) -> None:
-    """Fill ``gains = exp(drive) - 1``, and the same as tiles of units by ``LANES`` symbols."""
-    for symbol in range(len(gains)):
-        for j in range(0, drive.shape[1], LANES):
-            store(gains, (symbol, j), exp(load(drive, (symbol, j))) - 1.0)
-        for j in range(drive.shape[1]):
-            tiles[symbol // LANES, j, symbol % LANES] = gains[symbol, j]
+def tabulate(drive: np.ndarray, rows: np.ndarray, gains: np.ndarray, tiles: np.ndarray) -> None:
+    """Fill ``gains = exp(drive[rows]) - 1``, padded, and the same as tiles of units by symbols."""
+    width = drive.shape[1]
+    for tile in range(len(tiles)):
+        for k in range(tile * LANES, (tile + 1) * LANES):
+            row = rows[min(k, len(rows) - 1)]
+            for j in range(0, width, LANES):
+                store(gains, (k, j), exp(load(drive, (row, j))) - 1.0)
+        for j in range(0, width, LANES):
+            transpose_tile(gains[tile * LANES : (tile + 1) * LANES], 0, j, tiles[tile])
 
 
 @kernel
@@ -195,11 +199,12 @@ def output_gradient(
     deltas: np.ndarray,
     priors: np.ndarray,
     gains: np.ndarray,
+    rows: np.ndarray,
     d_biases: np.ndarray,
     d_drive: np.ndarray,
     d_visible: np.ndarray,
 ) -> None:
-    """Fill the three gradients from that by the logits. The last two must start at zero.
+    """From the gradient by the logits, fill ``d_biases``, and add to ``rows`` of the other two.
 
     With ``q = 1 / prior``, a unit's mean given a symbol is ``(gain + 1) / (gain + q)``, which is
     also ``1 + (1 - q) / (gain + q)``. A node's deltas sum to zero, so both gradients are multiples
@@ -207,16 +212,20 @@ def output_gradient(
     """
     n_nodes, width = priors.shape
     tile = np.empty((4, _TILE), np.float32)
+    sums = np.empty((_TILE, width), np.float32)
+    totals = np.empty(_TILE, np.float32)
     d_biases.fill(0)
     for first in range(0, len(gains), _TILE):  # A tile's gains and gradient stay in the cache.
         n_symbols = min(_TILE, len(gains) - first)
+        sums.fill(0)
+        totals.fill(0)
         for top in range(0, n_nodes, 4):
             a, b, c, d = nodes = _four_nodes(top, n_nodes)
             for i in range(4):
                 for k in range(0, n_symbols, LANES):
                     delta = load(deltas, (nodes[i], first + k)) * (top + i < n_nodes)
                     store(tile, (i, k), delta)
-                    add_to(d_visible, (first + k,), delta)
+                    add_to(totals, (k,), delta)
             for j in range(0, width, LANES):
                 qa, qb = _inverse(load(priors, (a, j))), _inverse(load(priors, (b, j)))
                 qc, qd = _inverse(load(priors, (c, j))), _inverse(load(priors, (d, j)))
@@ -233,12 +242,13 @@ def output_gradient(
                     tc, td = fd * tile[2, k], fc * tile[3, k]
                     sum_a, sum_b = sum_a + ta * ab, sum_b + tb * ab
                     sum_c, sum_d = sum_c + tc * cd, sum_d + td * cd
-                    so_far = load(d_drive, (symbol, j))
-                    store(d_drive, (symbol, j), so_far + (ta + tb) * ab + (tc + td) * cd)
+                    store(sums, (k, j), load(sums, (k, j)) + (ta + tb) * ab + (tc + td) * cd)
                 add_to(d_biases, (a, j), sum_a * (1.0 - qa) * is_less(qa, _FAINTEST))
                 add_to(d_biases, (b, j), sum_b * (1.0 - qb) * is_less(qb, _FAINTEST))
                 add_to(d_biases, (c, j), sum_c * (1.0 - qc) * is_less(qc, _FAINTEST))
                 add_to(d_biases, (d, j), sum_d * (1.0 - qd) * is_less(qd, _FAINTEST))
-    for k in range(len(gains)):
-        for j in range(0, width, LANES):
-            store(d_drive, (k, j), load(d_drive, (k, j)) * (load(gains, (k, j)) + 1.0))
+        for k in range(n_symbols):
+            row = rows[first + k]
+            d_visible[row] += totals[k]
+            for j in range(0, width, LANES):
+                add_to(d_drive, (row, j), load(sums, (k, j)) * (load(gains, (first + k, j)) + 1.0))

@@ -13,11 +13,13 @@ from .._compute.device import Array, Device
 from .._compute.simd import padded
 from .._input.corpus import Corpus
 from .._input.frames import Frames
-from .._training.layout import Block, Weights
+from .._training.layout import Weights
 from .._training.objective import Scratch
+from .cpu_recurrence import pool
 from .machines import Layer, Machines
-from .objective import RecurrentObjective, Settings, Shard
+from .objective import RecurrentObjective, Shard
 from .recurrence import Window
+from .weights import Settings, frame_layout
 
 VALIDATION_STEPS = 100
 _SETTLING_SWEEPS = 20
@@ -37,14 +39,10 @@ class FrameObjective(RecurrentObjective):
     def __init__(
         self, settings: Settings, table: np.ndarray, means: np.ndarray, device: Device
     ) -> None:
-        self.n_features, width = table.shape[1], padded(settings.n_hidden)
+        self.n_features = table.shape[1]
         n_columns = padded(self.n_features)
-        visible = {
-            "drive": Block((n_columns, width)),
-            "feedback": Block((width, n_columns), decay=settings.alpha),
-            "visible": Block((n_columns,)),
-        }
-        super().__init__(settings, visible, device)
+        super().__init__(settings, frame_layout(settings, self.n_features), device)
+        self._input_blocks = ["drive", "gate"] if settings.gated else ["drive"]
         self._live = device.floats(np.arange(n_columns) < self.n_features)
         self._base = device.floats(np.pad(logit(means), (0, n_columns - self.n_features)))
         # A spare row serves as the code that follows a sequence's last frame.
@@ -55,6 +53,10 @@ class FrameObjective(RecurrentObjective):
 
     def prepare(self, weights: Weights) -> Weights:
         return super().prepare(weights) | {"reverse": weights["drive"].T.copy()}
+
+    def reading(self, weights: Weights, frames: Array) -> Weights:
+        """Give the weights of a recurrence whose input codes are the rows of ``frames``."""
+        return weights | {name: frames @ weights[name] for name in self._input_blocks}
 
     def machines(self, weights: Weights, biases: Array, activities: Array, keys: Array) -> Machines:
         fed_back = weights["visible"] + activities @ weights["feedback"]
@@ -71,12 +73,15 @@ class FrameObjective(RecurrentObjective):
         gradient: Weights | None,
     ) -> None:
         trie, dropout, n_gibbs_steps, seed = shard
-        xp, inputs, frames = self.device.xp, self.table[trie.inputs], self.table[trie.targets]
+        xp = self.device.xp
+        inputs = self.table[trie.inputs]
+        frames = self.table[trie.targets]
+        events = xp.arange(len(frames), dtype=np.int32)
         trie = trie._replace(inputs=xp.arange(len(inputs), dtype=np.int32))
-        drive, events = inputs @ weights["drive"], xp.arange(len(frames), dtype=np.int32)
-        biases, activities = self.recurrence.unroll(weights, drive, trie, scratch, dropout, seed)
+        reading = self.reading(weights, inputs)
+        trace = self.recurrence.unroll(reading, trie, scratch, dropout, seed)
         keys = ((events.astype(np.int64) * _ODD + seed) % 2**32).astype(np.uint32)
-        machines = self.machines(weights, biases[trie.nodes], activities[trie.nodes], keys)
+        machines = self.machines(weights, trace.biases[trie.nodes], trace.kept[trie.nodes], keys)
         if gradient is None:
             loss -= (
                 trie.weights * machines.cautious_log_likelihood(frames, VALIDATION_STEPS)
@@ -93,18 +98,20 @@ class FrameObjective(RecurrentObjective):
         agreement = guesses * frames + (1 - guesses) * (1 - frames)
         loss -= (shares * xp.log(agreement + 1e-20)).sum(dtype=np.float64)
 
-        d_biases, d_visible = xp.zeros_like(biases), xp.zeros_like(inputs)
-        self.kernels.pool(asleep - awake, events, trie.nodes, trie.weights, d_biases)
-        self.kernels.pool(dreams - frames, events, trie.nodes, trie.weights, d_visible)
-        d_activities, d_drive = d_visible @ weights["feedback"].T, xp.zeros_like(drive)
+        d_biases = xp.zeros_like(trace.biases)
+        d_visible = xp.zeros_like(inputs)
+        pool(asleep - awake, events, trie.nodes, trie.weights, d_biases)
+        pool(dreams - frames, events, trie.nodes, trie.weights, d_visible)
+        d_kept = d_visible @ weights["feedback"].T
+        d_reading = gradient | {name: xp.zeros_like(d_biases) for name in self._input_blocks}
         self.recurrence.backward(
-            weights, trie, activities, d_biases, d_activities, dropout, scratch, d_drive, gradient
+            reading, trie, trace, d_biases, d_kept, dropout, scratch, d_reading
         )
         gradient["visible"] += d_visible.sum(axis=0)
-        gradient["feedback"] += activities.T @ d_visible
-        gradient["drive"] += (
-            (dreams * shares).T @ asleep - (frames * shares).T @ awake + inputs.T @ d_drive
-        )
+        gradient["feedback"] += trace.kept.T @ d_visible
+        gradient["drive"] += (dreams * shares).T @ asleep - (frames * shares).T @ awake
+        for name in self._input_blocks:
+            gradient[name] += inputs.T @ d_reading[name]
 
 
 def _keys_of(frames: Frames, ended: Corpus, seed: int) -> np.ndarray:
@@ -124,11 +131,14 @@ class FramePredictor:
     def __init__(
         self, weights: Weights, frames: Frames, means: np.ndarray, seed: int, device: Device
     ) -> None:
-        self._n_hidden, self._device = len(weights["hidden"]), device
-        self._model = model = FrameObjective(Settings(self._n_hidden), frames.table, means, device)
-        self._weights = model.prepare(model.layout.views(device.floats(model.layout.pack(weights))))
-        self._corpus, self._ended = frames.corpus, frames.corpus.ended(len(frames.table))
-        self._machine = (self._weights, model.table @ self._weights["drive"])
+        settings = Settings(len(weights["hidden"]), gated="gate" in weights)
+        self._device = device
+        self._model = FrameObjective(settings, frames.table, means, device)
+        self._recurrence = self._model.recurrence
+        self._weights = self._model.load(weights)
+        self._reading = self._model.reading(self._weights, self._model.table)
+        self._corpus = frames.corpus
+        self._ended = frames.corpus.ended(len(frames.table))
         self._keys = _keys_of(frames, self._ended, seed)
 
     def log_likelihoods(
@@ -151,35 +161,24 @@ class FramePredictor:
             log_weights = machines.log_weight(self._model.table[window.targets[events]])
             out[positions] = device.get(log_weights - log_partitions)
 
-        self._model.recurrence.sweep(*self._machine, self._ended, 0, visit)
+        self._recurrence.sweep(self._reading, self._ended, visit)
         return np.add.reduceat(out, self._ended.offsets[:-1])
 
     def activities(self) -> list[np.ndarray]:
         """Give the hidden activities after each frame."""
-        out = np.empty((len(self._ended.codes), self._n_hidden), np.float32)
-
-        def visit(window: Window) -> None:
-            out[window.positions] = self._device.get(window.activities[window.nodes])[
-                :, : self._n_hidden
-            ]
-
-        self._model.recurrence.sweep(*self._machine, self._ended, 0, visit)
-        return self._corpus.split(np.delete(out, self._ended.offsets[:-1], axis=0))
-
-    def _pool(self, field: str, pooling: str) -> Array:
-        return self._model.recurrence.pool(*self._machine, self._ended, field, pooling)
+        return self._recurrence.activities_along(self._reading, self._corpus)
 
     def pooled(self, pooling: str) -> np.ndarray:
-        return self._device.get(self._pool("activities", pooling))[:, : self._n_hidden].copy()
+        return self._recurrence.pooled_activities(self._reading, self._corpus, pooling)
 
     def next_means(self, n_chains: int, n_steps: int) -> np.ndarray:
         """Give each feature's probability in the frame after each sequence."""
         if not len(self._corpus):
             return np.zeros((0, self._model.n_features))
         keys = self._device.put(self._keys[self._ended.offsets[1:] - 1])
-        states = self._pool("biases", "last"), self._pool("activities", "last")
+        states = self._recurrence.pool(self._reading, self._ended, "last")
         with self._device.working():
-            machines = self._model.machines(self._weights, *states, keys)
+            machines = self._model.machines(self._weights, states.biases, states.activities, keys)
             _, means = machines.normalise(
                 n_chains, n_steps, exact=machines.is_enumerable, with_means=True
             )
@@ -192,19 +191,15 @@ class FramePredictor:
         device, model, xp = self._device, self._model, self._device.xp
         out = np.empty((n_samples, n_frames, model.n_features), np.float32)
         first, rows = xp.zeros(n_samples, dtype=np.int32), xp.arange(n_samples, dtype=np.int32)
-        biases, activities = (
-            self._pool(field, "last")[first] for field in ("biases", "activities")
-        )
+        states = self._recurrence.pool(self._reading, self._ended, "last")[first]
         with device.working():
             for t in range(n_frames if n_samples else 0):
                 keys = device.put(rng.integers(2**32, size=n_samples, dtype=np.uint32))
-                machines = model.machines(self._weights, biases, activities, keys)
+                machines = model.machines(self._weights, states.biases, states.activities, keys)
                 frames, _ = machines.anneal(n_steps)
                 for _ in range(_SETTLING_SWEEPS):
                     frames = machines.sweep(frames)
                 out[:, t] = device.get(frames)[:, : model.n_features]
-                drive = frames @ self._weights["drive"]
-                biases, activities = model.recurrence.advance(
-                    self._weights, drive, biases, rows, rows
-                )
+                reading = model.reading(self._weights, frames)
+                states = self._recurrence.advance(reading, states, rows, rows)
         return out

@@ -1,32 +1,20 @@
 """What the two RTRBMs' objectives share: the recurrent weights, and batches as tries."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from .._compute.device import Device
 from .._parameters import draw_seed
-from .._training.layout import Block, Layout, Weights
+from .._training.layout import Layout, Weights
 from .._training.objective import Objective
 from .._training.rows import Rows, deal
+from .cpu_recurrence import transpose
 from .recurrence import Recurrence
 from .trie import Trie, build_tries, count_pieces, sort_keys, truncated
+from .weights import Settings
 
 _FLOPS_WORTH_A_THREAD = 1e8
-
-
-@dataclass(frozen=True)
-class Settings:
-    """An RTRBM's parameters, with every ``"auto"`` resolved."""
-
-    n_hidden: int
-    batch_size: int = 1
-    bptt_steps: int = 128
-    dropout: float = 0.0
-    alpha: float = 0.0
-    cd_steps: tuple[int, int] | None = None
-    """Gibbs steps at the start and at the end of training; None for the exact gradient."""
 
 
 class Shard(NamedTuple):
@@ -48,17 +36,13 @@ def _deal_sorted(sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 class RecurrentObjective(Objective):
     """The loss per step of an RTRBM. A subclass supplies the visible layer."""
 
-    def __init__(self, settings: Settings, visible: dict[str, Block], device: Device) -> None:
-        self.settings, self.device, self.batch_size = settings, device, settings.batch_size
-        self.recurrence = Recurrence(settings.n_hidden, device)
-        self.kernels, width = self.recurrence.kernels, self.recurrence.width
-        blocks = {
-            "recurrent": Block((width, width), decay=settings.alpha),
-            "hidden": Block((width,)),
-            "initial": Block((1, width)),
-        }
-        self.layout = Layout(blocks | visible, "Lower n_hidden.")
-        self._transposed = device.empty(width, width)
+    def __init__(self, settings: Settings, layout: Layout, device: Device) -> None:
+        self.settings = settings
+        self.layout = layout
+        self.device = device
+        self.batch_size = settings.batch_size
+        self.recurrence = Recurrence(settings, device)
+        self._transposed = device.empty(settings.width, settings.width)
 
     def share_out(self, rows: Rows) -> None:
         """Choose the number of shards for training on rows like these."""
@@ -91,5 +75,9 @@ class RecurrentObjective(Objective):
         return [Shard(trie, settings.dropout, n_steps, draw_seed(rng)) for trie in tries]
 
     def prepare(self, weights: Weights) -> Weights:
-        self.kernels.transpose(weights["recurrent"], self._transposed)
+        transpose(weights["recurrent"], self._transposed)
         return weights | {"transposed": self._transposed}
+
+    def load(self, weights: Weights) -> Weights:
+        """Pad fitted weights from the host, and prepare them."""
+        return self.prepare(self.layout.views(self.device.floats(self.layout.pack(weights))))

@@ -1,25 +1,51 @@
 """The deterministic recurrence that both RTRBMs share, and its gradient through time.
 
-For each node, ``activities`` are the hidden units' means after its input, and ``biases`` is the
+For each node, ``activities`` are the hidden units' state after its input, and ``biases`` is the
 dynamic hidden bias that they give the next step::
 
-    activities = sigmoid(biases[parent] + drive[input])
-    biases     = hidden + activities @ recurrent          (``initial`` at the root)
+    means      = sigmoid(biases[parent] + drive[input])
+    opening    = sigmoid(gate_bias + gate[input])
+    proposal   = floor + (1 - floor) * means
+    activities = activities[parent] + opening * (proposal - activities[parent])
+    biases     = hidden + dropout(activities) @ recurrent
+
+At the root, the activities are zero and the biases are ``initial``. ``floor`` is -1 for the slow
+units and 0 for the rest. Without gates, ``opening`` is 1 and no unit is slow, so the activities are
+the means.
 
 Hidden units are padded to whole vectors; ``live`` is 1 for the real ones and 0 for the rest.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._compute.device import Array, Device
-from .._compute.simd import padded
 from .._input.corpus import Corpus
 from .._training.layout import Weights
 from .._training.objective import Scratch
+from . import cpu_recurrence as kernels
+from .cpu_recurrence import Cell, Trace
 from .trie import Trie, build_tries, sort_keys, whole
+from .weights import Settings
+
+_WINDOW_FLOATS = 2**18
+
+
+@dataclass(frozen=True)
+class States:
+    """All that the past passes on, for some sequences. Both have the shape ``(n, width)``."""
+
+    biases: Array
+    activities: Array
+
+    def __len__(self) -> int:
+        return len(self.biases)
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(self.biases[rows], self.activities[rows])
 
 
 class Window(NamedTuple):
@@ -34,124 +60,132 @@ class Window(NamedTuple):
 
 
 class Recurrence:
-    """The recurrence for one number of hidden units on one device."""
+    """The recurrence for one set of hidden units.
 
-    def __init__(self, n_hidden: int, device: Device) -> None:
-        self.device, self.kernels = device, device.kernels(__package__)
-        self.width = padded(n_hidden)
-        self.live = device.floats(np.arange(self.width) < n_hidden)
+    In the ``weights`` that its methods take, ``drive`` and ``gate`` have a row for each input code.
+    """
 
-    def forward(
-        self,
-        weights: Weights,
-        drive: Array,
-        given: Array,
-        levels: np.ndarray,
-        parents: Array,
-        inputs: Array,
-        scratch: Scratch,
-        dropout: float = 0.0,
-        seed: int = 0,
-    ) -> tuple[Array, Array]:
-        """Give the biases and activities of these levels. The first has the biases ``given``."""
-        shape = (int(levels[-1] - levels[0]), self.width)
-        biases, activities = scratch("biases", *shape), scratch("activities", *shape)
-        biases[: len(given)], activities[: len(given)] = given, 0
-        self.kernels.forward(
-            biases,
-            activities,
-            levels,
-            parents,
-            inputs,
-            drive,
-            weights["recurrent"],
-            weights["hidden"],
-            self.live,
-            float(dropout),
-            seed,
-        )
-        return biases, activities
+    def __init__(self, settings: Settings, device: Device) -> None:
+        self.device = device
+        self.width = settings.width
+        self.gated = settings.gated
+        self._n_hidden = settings.n_hidden
+        self._n_slow = settings.n_slow
+        self.live = device.floats(np.arange(self.width) < settings.n_hidden)
+        self.floor = device.floats(np.where(np.arange(self.width) < settings.n_slow, -1, 0))
+
+    def _cell(self, weights: Weights) -> Cell:
+        drive = weights["drive"]
+        hidden = weights["hidden"]
+        if self.gated:
+            return Cell(drive, weights["gate"], weights["gate_bias"], weights["recurrent"], hidden)
+        return Cell(drive, drive[:0], hidden[:0], weights["recurrent"], hidden)
 
     def unroll(
-        self,
-        weights: Weights,
-        drive: Array,
-        trie: Trie,
-        scratch: Scratch,
-        dropout: float,
-        seed: int,
-    ) -> tuple[Array, Array]:
-        """Run a whole trie from its root."""
-        tree = (trie.levels, trie.parents, trie.inputs)
-        return self.forward(weights, drive, weights["initial"], *tree, scratch, dropout, seed)
+        self, weights: Weights, trie: Trie, scratch: Scratch, dropout: float, seed: int
+    ) -> Trace:
+        """Run a whole trie from its root, keeping what ``backward`` needs."""
+        shape = (int(trie.levels[-1]), self.width)
+        activities = scratch("activities", *shape)
+        trace = Trace(
+            biases=scratch("biases", *shape),
+            activities=activities,
+            means=scratch("means", *shape) if self.gated else activities,
+            kept=scratch("kept", *shape) if dropout else activities,
+        )
+        trace.biases[0] = weights["initial"]
+        trace.activities[0] = trace.kept[0] = 0
+        kernels.forward(
+            self._cell(weights),
+            self.live,
+            self.floor,
+            trie.levels,
+            trie.parents,
+            trie.inputs,
+            float(dropout),
+            seed,
+            trace,
+        )
+        return trace
 
     def backward(
         self,
         weights: Weights,
         trie: Trie,
-        activities: Array,
+        trace: Trace,
         d_biases: Array,
-        d_activities: Array | None,
+        d_kept: Array | None,
         dropout: float,
         scratch: Scratch,
-        d_drive: Array,
         gradient: Weights,
     ) -> None:
-        """Carry each node's own gradients back through time, into ``d_drive`` and ``gradient``."""
-        self.kernels.backward(
-            d_biases,
-            activities,
-            activities[:0] if d_activities is None else d_activities,
+        """Carry each node's own gradients back through time, into ``gradient``."""
+        n_nodes = len(d_biases)
+        d_activities = scratch("d_activities", n_nodes if self.gated else 0, self.width)
+        d_activities.fill(0)
+        kernels.backward(
+            self._cell(weights),
+            weights["transposed"],
+            self.floor,
             trie.levels,
             trie.parents,
             trie.inputs,
-            weights["transposed"],
             float(dropout),
-            scratch("carried", *activities.shape),
-            d_drive,
-            gradient["hidden"],
-            gradient["recurrent"],
+            trace,
+            d_biases,
+            d_biases[:0] if d_kept is None else d_kept,
+            d_activities,
+            scratch("carried", n_nodes, self.width),
+            self._cell(gradient),
         )
         gradient["initial"][...] = d_biases[:1]
 
-    def advance(
-        self, weights: Weights, drive: Array, biases: Array, rows: Array, inputs: Array
-    ) -> tuple[Array, Array]:
-        """Give the biases and activities after ``biases[rows]`` each read an input."""
-        shape = (len(rows), self.width)
-        following, activities = self.device.empty(*shape), self.device.empty(*shape)
-        self.kernels.step(
-            biases,
+    def advance(self, weights: Weights, states: States, rows: Array, inputs: Array) -> States:
+        """Give the states after ``states[rows]`` each read an input."""
+        biases = self.device.empty(len(rows), self.width)
+        activities = self.device.empty(len(rows), self.width)
+        kernels.step(
+            self._cell(weights),
+            self.live,
+            self.floor,
+            states.biases,
+            states.activities,
             rows,
             inputs,
-            drive,
-            weights["recurrent"],
-            weights["hidden"],
-            self.live,
             0.0,
             0,
-            following,
-            activities,
+            Trace(biases, activities, activities, activities),
+            0,
         )
-        return following, activities
+        return States(biases, activities)
 
     def _windows(
-        self, weights: Weights, drive: Array, trie: Trie, n_nodes: int, scratch: Scratch
+        self, weights: Weights, trie: Trie, n_nodes: int, scratch: Scratch
     ) -> Iterator[Window]:
         """Run a trie about ``n_nodes`` at a time, so that memory does not depend on its depth."""
-        levels, given = trie.levels, weights["initial"]
+        cell = self._cell(weights)
+        levels = trie.levels
+        given = States(weights["initial"], np.zeros((1, self.width), np.float32))
         firsts = np.flatnonzero(np.diff(levels[:-1] // n_nodes, prepend=-1)).tolist()
         for first, stop in zip(firsts, [*firsts[1:], len(levels) - 1], strict=True):
-            span = levels[max(first - 1, 0) : stop + 1]
-            biases, activities = self.forward(
-                weights, drive, given, span, trie.parents, trie.inputs, scratch
-            )
-            given = biases[int(span[-2] - span[0]) :].copy()
-            skipped = int(levels[first] - span[0])
+            # A window starts from the last level of the one before, and numbers nodes from there.
+            base = int(levels[max(first - 1, 0)])
+            span = levels[max(first - 1, 0) : stop + 1] - base
+            parents = trie.parents[base : levels[stop]] - base
+            inputs = trie.inputs[base : levels[stop]]
+            biases = scratch("biases", len(inputs), self.width)
+            activities = scratch("activities", len(inputs), self.width)
+            biases[: len(given)] = given.biases
+            activities[: len(given)] = given.activities
+            trace = Trace(biases, activities, activities, activities)
+            kernels.forward(cell, self.live, self.floor, span, parents, inputs, 0.0, 0, trace)
+            given = States(biases[span[-2] :].copy(), activities[span[-2] :].copy())
+
+            own = slice(int(levels[first]) - base, None)
             events = slice(int(trie.event_levels[first]), int(trie.event_levels[stop]))
             yield Window(
-                biases[skipped:],
-                activities[skipped:],
+                biases[own],
+                activities[own],
                 trie.nodes[events] - int(levels[first]),
                 trie.targets[events],
                 trie.positions[events],
@@ -161,52 +195,83 @@ class Recurrence:
     def sweep(
         self,
         weights: Weights,
-        drive: Array,
         corpus: Corpus,
-        n_outputs: int,
         visit: Callable[[Window], Any],
+        n_nodes: int | None = None,
     ) -> None:
         """Call ``visit`` on windows that cover every position of a corpus with no empty row.
 
-        One thread visits all the windows of a sequence, in order.
+        A window has about ``n_nodes``; by default, as many as stay in the cache. One thread visits
+        all the windows of a sequence, in order.
         """
         if not len(corpus):
             return
-        floats = 2**26 if self.device.is_gpu else 2**18
-        n_nodes = max(floats // max(self.width, n_outputs // 4), 32)
+        n_nodes = n_nodes or window_size(self.width)
         pieces = whole(corpus)
         pieces = pieces.take(np.argsort(sort_keys(corpus.codes, pieces.starts, pieces.stops)))
         # Tries are cut at the same rows whatever the number of threads, so rounding is the same.
-        lot_size = n_nodes * -(-len(corpus) // (n_nodes * 4 * self.device.n_threads))
-        lots = np.split(np.arange(len(corpus)), range(lot_size, len(corpus), lot_size))
+        job_size = n_nodes * -(-len(corpus) // (n_nodes * 4 * self.device.n_threads))
+        jobs = np.split(np.arange(len(corpus)), range(job_size, len(corpus), job_size))
 
-        def work(lot: np.ndarray) -> None:
+        def work(rows: np.ndarray) -> None:
             scratch = Scratch(self.device)
-            bounds = np.append(np.arange(0, len(lot), n_nodes), len(lot))
-            ones = np.ones(len(lot), np.float32)
-            for trie in build_tries(corpus.codes, pieces.take(lot), bounds, ones, self.device):
-                for window in self._windows(weights, drive, trie, n_nodes, scratch):
+            bounds = np.append(np.arange(0, len(rows), n_nodes), len(rows))
+            ones = np.ones(len(rows), np.float32)
+            for trie in build_tries(corpus.codes, pieces.take(rows), bounds, ones, self.device):
+                for window in self._windows(weights, trie, n_nodes, scratch):
                     visit(window)
 
         with self.device.working() as run:
-            run(work, lots)
+            run(work, jobs)
 
-    def pool(
-        self, weights: Weights, drive: Array, ended: Corpus, field: str, pooling: str
-    ) -> Array:
-        """Give the ``"last"`` or ``"mean"`` of a field of ``Window`` over each row's inputs."""
-        device = self.device
+    def pool(self, weights: Weights, ended: Corpus, pooling: str) -> States:
+        """Give the ``"last"`` or the ``"mean"`` of the states after each row's inputs."""
         rows = ended.per_symbol(np.arange(len(ended), dtype=np.int32))
-        if pooling == "mean":  # The root's activities are zero.
+        if pooling == "mean":
             shares = ended.per_symbol(1 / np.maximum(ended.lengths - 1, 1)).astype(np.float32)
+            shares[ended.offsets[:-1]] = 0
         else:
             shares = np.zeros(len(rows), np.float32)
             shares[ended.offsets[1:] - 1] = 1
-        pooled = device.zeros(len(ended), self.width)
+        biases = self.device.zeros(len(ended), self.width)
+        activities = self.device.zeros(len(ended), self.width)
 
         def visit(window: Window) -> None:
-            into, by = device.put(rows[window.positions]), device.put(shares[window.positions])
-            self.kernels.pool(getattr(window, field), window.nodes, into, by, pooled)
+            into = rows[window.positions]
+            by = shares[window.positions]
+            kernels.pool(window.biases, window.nodes, into, by, biases)
+            kernels.pool(window.activities, window.nodes, into, by, activities)
 
-        self.sweep(weights, drive, ended, 0, visit)
+        self.sweep(weights, ended, visit)
+        return States(biases, activities)
+
+    def _as_means(self, activities: Array) -> np.ndarray:
+        """Put activities on the host, unpadded, with those of the slow units in [0, 1] too."""
+        means = self.device.get(activities)[:, : self._n_hidden].copy()
+        means[:, : self._n_slow] = (means[:, : self._n_slow] + 1) / 2
+        return means.clip(0, 1, out=means)
+
+    def pooled_activities(self, weights: Weights, corpus: Corpus, pooling: str) -> np.ndarray:
+        """Give activities in [0, 1], sequences by units. Those of an empty sequence are zero."""
+        pooled = self._as_means(self.pool(weights, corpus.ended(0), pooling).activities)
+        pooled[corpus.lengths == 0] = 0
         return pooled
+
+    def activities_along(self, weights: Weights, corpus: Corpus) -> list[np.ndarray]:
+        """Give the activities after each input, in [0, 1]: positions by units, a sequence each."""
+        ended = corpus.ended(0)
+        # The event at a position reads the state after the input before it, if there is one.
+        inputs = np.arange(len(ended.codes)) - ended.per_symbol(np.arange(len(ended)) + 1)
+        inputs[ended.offsets[:-1]] = -1
+        out = np.empty((len(corpus.codes) + 1, self._n_hidden), np.float32)
+
+        def visit(window: Window) -> None:
+            out[inputs[window.positions]] = self._as_means(window.activities[window.nodes])
+
+        self.sweep(weights, ended, visit)
+        return corpus.split(out[:-1])
+
+
+def window_size(n_columns: int) -> int:
+    """Give how many nodes fit the cache, where each has this many floats."""
+    return max(_WINDOW_FLOATS // n_columns, 32)

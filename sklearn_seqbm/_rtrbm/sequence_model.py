@@ -20,7 +20,8 @@ from .base import RecurrentEstimator
 from .counts import Counts
 from .mixture import USUAL_SHARE, MixedPredictor, fit_share
 from .settings import ngram_order_for, resolve, usual_width
-from .symbols import MAX_WEIGHT, SymbolObjective, SymbolPredictor
+from .symbols import SymbolObjective, SymbolPredictor
+from .weights import MAX_WEIGHT
 
 
 @public
@@ -242,7 +243,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         predictor = self._machine(self._weights())
         out = np.empty((len(corpus), self._n_features_out), np.float32)
         for start, stop in corpus.chunks(2**19):
-            out[start:stop] = predictor.activities(corpus.slice(start, stop), pooling)
+            out[start:stop] = predictor.pooled_activities(corpus.slice(start, stop), pooling)
         return out
 
     def _learn(self, X: Any, sample_weight: Any, monitor: Monitor | None, streaming: bool) -> Self:

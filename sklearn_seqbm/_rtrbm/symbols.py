@@ -1,12 +1,7 @@
-"""The RTRBM's likelihood and gradient for symbols.
-
-One visible unit is on at a time, so the hidden units sum out. With ``priors = sigmoid(biases)``
-and ``gains = exp(drive) - 1``::
-
-    logit[k] = visible[k] + sum_j log(1 + priors[j] * gains[k, j])
+"""The RTRBM's likelihood and gradient for symbols, and a fitted one's predictions.
 
 The machine has a visible unit for each symbol and for END. UNKNOWN stands outside it: it has a
-fixed probability, and drives no hidden unit.
+fixed probability, and its weights to the hidden units and their gates are zero.
 """
 
 import math
@@ -14,52 +9,49 @@ import math
 import numpy as np
 
 from .._compute.device import Array, Device
-from .._compute.simd import LANES, padded
 from .._input.corpus import Corpus
-from .._training.layout import Block, Weights
+from .._training.layout import Weights
 from .._training.objective import Scratch
-from .objective import RecurrentObjective, Settings, Shard
-from .recurrence import Window
+from .choice import Chain, Events
+from .classes import SymbolClasses
+from .objective import RecurrentObjective, Shard
+from .output import ClassOutput, FlatOutput
+from .recurrence import States, Window
+from .weights import Settings, symbol_layout
 
-MAX_WEIGHT = 10.0
-_DRIVE_RATE = 2.0  # One row of the drive acts at a time, against all rows of the recurrence.
-# Decay erases the random start, which would otherwise decide the scores of unseen transitions.
-_DRIVE_DECAY_A_UNIT = 0.015 / 320
-_PADDING_LOGIT = -1e30
+_STATES_AT_ONCE = 512
 
 
 class SymbolObjective(RecurrentObjective):
     """Minus the log-likelihood per symbol. ``n_symbols`` counts END, but not UNKNOWN."""
 
-    def __init__(self, settings: Settings, n_symbols: int, device: Device) -> None:
-        width, n_columns = padded(settings.n_hidden), padded(n_symbols)
-        decay = min(settings.alpha / 4, _DRIVE_DECAY_A_UNIT * settings.n_hidden)
-        visible = {
-            "drive": Block((n_symbols + 1, width), _DRIVE_RATE, decay=decay, bound=MAX_WEIGHT),
-            "visible": Block((n_columns,)),
-        }
-        super().__init__(settings, visible, device)
+    def __init__(
+        self,
+        settings: Settings,
+        n_symbols: int,
+        device: Device,
+        classes: SymbolClasses | None = None,
+    ) -> None:
+        layout = symbol_layout(settings, n_symbols, len(classes) if classes else 1)
+        super().__init__(settings, layout, device)
         self.n_symbols = n_symbols
-        self._padding = device.floats((np.arange(n_columns) >= n_symbols) * _PADDING_LOGIT)
-        self._gains = device.empty(n_symbols, width)
-        self._tiles = device.zeros(n_columns // LANES, width, LANES)
+        self.classes = classes
+        self._space = Scratch(device)
 
     def chance_loss(self) -> float:
         return math.log(self.n_symbols)
 
     def prepare(self, weights: Weights) -> Weights:
         weights["drive"][-1] = 0
-        self.kernels.tabulate(weights["drive"], self._gains, self._tiles)
-        derived = {"gains": self._gains, "tiles": self._tiles}
-        return super().prepare(weights) | derived | {"visible": weights["visible"] + self._padding}
-
-    def log_proba(self, weights: Weights, biases: Array, scratch: Scratch) -> tuple[Array, Array]:
-        """Give each node's log-probabilities, padded, and its priors."""
-        priors = scratch("priors", *biases.shape)
-        out = scratch("log_proba", len(biases), len(self._padding))
+        if self.settings.gated:
+            weights["gate"][-1] = 0
         live = self.recurrence.live
-        self.kernels.log_proba(biases, live, weights["tiles"], weights["visible"], priors, out)
-        return out, priors
+        output: FlatOutput | ClassOutput
+        if self.classes:
+            output = ClassOutput(weights, self.classes, live, self._space, self.device)
+        else:
+            output = FlatOutput(weights, live, self._space)
+        return super().prepare(weights) | {"output": output}
 
     def accumulate(
         self,
@@ -70,74 +62,77 @@ class SymbolObjective(RecurrentObjective):
         gradient: Weights | None,
     ) -> None:
         trie, dropout, n_gibbs_steps, seed = shard
-        kernels, recurrence, drive = self.kernels, self.recurrence, weights["drive"]
-        biases, activities = recurrence.unroll(weights, drive, trie, scratch, dropout, seed)
-        log_probas, priors = self.log_proba(weights, biases, scratch)
-        events = (trie.nodes, trie.targets, trie.weights, self.n_symbols)
-        kernels.add_loss(log_probas, *events, loss)
+        output = weights["output"]
+        trace = self.recurrence.unroll(weights, trie, scratch, dropout, seed)
         if gradient is None:
+            log_probas = output.log_proba_of(trace.biases, trie.nodes, trie.targets, scratch)
+            is_known = trie.targets < self.n_symbols
+            loss -= np.sum(trie.weights * log_probas, where=is_known, dtype=np.float64)
             return
-        deltas = scratch("deltas", *log_probas.shape)
-        deltas.fill(0)
-        if self.settings.cd_steps:
-            machine = (biases, recurrence.live, drive, weights["visible"])
-            kernels.contrastive_deltas(*machine, *events, n_gibbs_steps, seed, deltas)
-        else:
-            kernels.exact_deltas(log_probas, *events, deltas)
-        d_biases, d_drive = biases, gradient["drive"]  # The biases are no longer needed.
-        kernels.output_gradient(
-            deltas, priors, weights["gains"], d_biases, d_drive, gradient["visible"]
-        )
-        recurrence.backward(
-            weights, trie, activities, d_biases, None, dropout, scratch, d_drive, gradient
-        )
+
+        events = Events(trie.nodes, trie.targets, trie.weights)
+        chain = Chain(n_gibbs_steps, seed) if self.settings.cd_steps else None
+        output.learn(trace.biases, events, chain, scratch, loss, gradient)
+        d_biases = trace.biases
+        self.recurrence.backward(weights, trie, trace, d_biases, None, dropout, scratch, gradient)
 
 
 class SymbolPredictor:
-    """A fitted RTRBM. Its states are the dynamic hidden biases, on the device."""
+    """A fitted RTRBM. ``weights`` are on the host, without padding or a row for UNKNOWN."""
 
-    def __init__(self, weights: Weights, unknown: float, device: Device) -> None:
+    def __init__(
+        self,
+        weights: Weights,
+        unknown: float,
+        device: Device,
+        classes: SymbolClasses | None = None,
+    ) -> None:
         n_symbols, n_hidden = weights["drive"].shape
-        self._model = SymbolObjective(Settings(n_hidden), n_symbols, device)
-        self._device, self._recurrence = device, self._model.recurrence
-        layout = self._model.layout
-        self._weights = self._model.prepare(layout.views(device.floats(layout.pack(weights))))
-        self._machine = (self._weights, self._weights["drive"])
-        self._n_symbols, self._n_hidden = n_symbols, n_hidden
-        self._log_known, self._log_unknown = math.log1p(-unknown), math.log(unknown)
+        settings = Settings(n_hidden, gated="gate" in weights)
+        model = SymbolObjective(settings, n_symbols, device, classes)
+        self._weights = model.load(weights)
+        self._recurrence = model.recurrence
+        self._output = self._weights["output"]
+        self._device = device
+        self._n_symbols = n_symbols
+        self._log_known = math.log1p(-unknown)
+        self._log_unknown = math.log(unknown)
 
-    def states_after(self, prefixes: Corpus) -> Array:
-        return self._recurrence.pool(*self._machine, prefixes.ended(0), "biases", "last")
+    def pooled_activities(self, corpus: Corpus, pooling: str) -> np.ndarray:
+        return self._recurrence.pooled_activities(self._weights, corpus, pooling)
 
-    def activities(self, corpus: Corpus, pooling: str) -> np.ndarray:
-        pooled = self._recurrence.pool(*self._machine, corpus.ended(0), "activities", pooling)
-        return self._device.get(pooled)[:, : self._n_hidden]
+    def activities_along(self, corpus: Corpus) -> list[np.ndarray]:
+        return self._recurrence.activities_along(self._weights, corpus)
 
-    def advance(self, states: Array, rows: np.ndarray, symbols: np.ndarray) -> Array:
-        rows, symbols = (self._device.put(array.astype(np.int32)) for array in (rows, symbols))
+    def states_after(self, prefixes: Corpus) -> States:
+        return self._recurrence.pool(self._weights, prefixes.ended(0), "last")
+
+    def advance(self, states: States, rows: np.ndarray, symbols: np.ndarray) -> States:
+        rows = self._device.put(rows.astype(np.int32))
+        symbols = self._device.put(symbols.astype(np.int32))
         with self._device.working():
-            return self._recurrence.advance(*self._machine, states, rows, symbols)[0]
+            return self._recurrence.advance(self._weights, states, rows, symbols)
 
-    def next_log_proba(self, states: Array) -> np.ndarray:
+    def next_log_proba(self, states: States) -> np.ndarray:
         out = np.full((len(states), self._n_symbols + 1), self._log_unknown)
-        step, scratch = len(states) if self._device.is_gpu else 512, Scratch(self._device)
+        scratch = Scratch(self._device)
         with self._device.working():
-            for start in range(0, len(states), step):
-                known, _ = self._model.log_proba(
-                    self._weights, states[start : start + step], scratch
-                )
-                out[start : start + step, :-1] = self._device.get(known)[:, : self._n_symbols]
+            for start in range(0, len(states), _STATES_AT_ONCE):
+                rows = slice(start, start + _STATES_AT_ONCE)
+                known = self._output.log_proba(states.biases[rows], scratch)
+                out[rows, :-1] = self._device.get(known)
         # Normalising again in float64 makes the probabilities sum to 1 to that precision.
         out[:, :-1] += self._log_known - np.log(np.exp(out[:, :-1]).sum(axis=1, keepdims=True))
         return out
 
     def log_proba_along(self, ended: Corpus) -> np.ndarray:
-        out, xp = np.empty(len(ended.codes)), self._device.xp
+        out = np.empty(len(ended.codes))
 
         def visit(window: Window) -> None:
-            log_probas, _ = self._model.log_proba(self._weights, window.biases, window.scratch)
-            targets = xp.minimum(window.targets, self._n_symbols - 1)
-            out[window.positions] = self._device.get(log_probas[window.nodes, targets])
+            log_probas = self._output.log_proba_of(
+                window.biases, window.nodes, window.targets, window.scratch
+            )
+            out[window.positions] = self._device.get(log_probas)
 
-        self._recurrence.sweep(*self._machine, ended, self._n_symbols, visit)
+        self._recurrence.sweep(self._weights, ended, visit, self._output.window_size)
         return np.where(ended.codes < self._n_symbols, out + self._log_known, self._log_unknown)

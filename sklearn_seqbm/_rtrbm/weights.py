@@ -1,0 +1,77 @@
+"""An RTRBM's settings, and its blocks of weights. Both devices share them."""
+
+from dataclasses import dataclass
+
+from .._compute.simd import padded
+from .._training.layout import Block, Layout
+
+MAX_WEIGHT = 10.0
+"""Bounds the weights of symbols and of gates."""
+
+_ROW_RATE = 2.0  # One row of a symbol's weights acts at a time, against all rows of the recurrence.
+# Decay erases the random start, which would otherwise decide the scores of unseen transitions.
+_DRIVE_DECAY_A_UNIT = 0.015 / 320
+
+
+@dataclass(frozen=True)
+class Settings:
+    """An RTRBM's parameters, with every ``"auto"`` resolved."""
+
+    n_hidden: int
+    batch_size: int = 1
+    bptt_steps: int = 128
+    dropout: float = 0.0
+    alpha: float = 0.0
+    cd_steps: tuple[int, int] | None = None
+    """Gibbs steps at the start and at the end of training; None for the exact gradient."""
+    gated: bool = False
+
+    @property
+    def width(self) -> int:
+        """The hidden units, padded to whole vectors."""
+        return padded(self.n_hidden)
+
+    @property
+    def n_slow(self) -> int:
+        """The first units, whose activities run from -1 to 1. Saved models depend on this rule."""
+        return self.n_hidden // 4 if self.gated else 0
+
+
+def _recurrent_blocks(settings: Settings) -> dict[str, Block]:
+    width = settings.width
+    blocks = {
+        "recurrent": Block((width, width), decay=settings.alpha),
+        "hidden": Block((width,)),
+        "initial": Block((1, width)),
+    }
+    if settings.gated:
+        blocks["gate_bias"] = Block((width,), bound=MAX_WEIGHT)
+    return blocks
+
+
+def symbol_layout(settings: Settings, n_symbols: int, n_classes: int = 1) -> Layout:
+    """Lay out a machine for symbols. ``n_symbols`` counts END; UNKNOWN has one more row."""
+    decay = min(settings.alpha / 4, _DRIVE_DECAY_A_UNIT * settings.n_hidden)
+    table = Block((n_symbols + 1, settings.width), _ROW_RATE, decay=decay, bound=MAX_WEIGHT)
+    blocks = _recurrent_blocks(settings)
+    blocks["drive"] = table
+    blocks["visible"] = Block((padded(n_symbols),))
+    if settings.gated:
+        blocks["gate"] = table
+    if n_classes > 1:
+        shape = (n_classes, settings.width)
+        blocks["class_drive"] = Block(shape, _ROW_RATE, decay=decay, bound=MAX_WEIGHT)
+        blocks["class_visible"] = Block((padded(n_classes),))
+    return Layout(blocks, "Lower n_hidden.")
+
+
+def frame_layout(settings: Settings, n_features: int) -> Layout:
+    """Lay out a machine for binary frames."""
+    n_columns = padded(n_features)
+    blocks = _recurrent_blocks(settings)
+    blocks["drive"] = Block((n_columns, settings.width))
+    blocks["feedback"] = Block((settings.width, n_columns), decay=settings.alpha)
+    blocks["visible"] = Block((n_columns,))
+    if settings.gated:
+        blocks["gate"] = Block((n_columns, settings.width))
+    return Layout(blocks, "Lower n_hidden.")
