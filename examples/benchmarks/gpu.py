@@ -1,8 +1,9 @@
 """The GPU path against our CPU path on all cores, and against a cuDNN LSTM, on generated data.
 
-    python examples/benchmarks/gpu.py --tests
+    python examples/benchmarks/gpu.py --tests     the GPU tests, and then the timings
+    python examples/benchmarks/gpu.py --counts    what an update asks of a GPU; needs none
 
-``--tests`` runs the GPU tests first.
+Each contestant trains for two epochs, on as many of the rows as it can in ``--seconds``.
 """
 
 import argparse
@@ -10,10 +11,12 @@ import subprocess
 import sys
 import time
 import warnings
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from _timing import random_strings, seconds
@@ -21,56 +24,135 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
 from sklearn_seqbm import MeanFieldStringClassifier, RTRBMSequenceModel
+from sklearn_seqbm._compute.device import open_device
 
+TESTS = Path(__file__).parents[2] / "tests"
 N_HELD = 2000
-Curve = list[tuple[float, float]]
-"""The training time so far, and the held-out loss, after each epoch."""
+N_LETTERS = 26
+N_CLASSES = 8
+MODELS = {"RTRBM": RTRBMSequenceModel, "classifier": MeanFieldStringClassifier}
+TWO_EPOCHS = {"max_iter": 2, "early_stopping": False, "n_jobs": -1, "random_state": 0}
 
 
-def our_curve(model: Any, X: list[str], y: np.ndarray) -> Curve:
-    curve, start = [], time.perf_counter()
+class Data(NamedTuple):
+    X: list[str]
+    y: np.ndarray
 
-    def monitor(model: Any) -> None:
-        nonlocal start
-        now = time.perf_counter()
-        if hasattr(model, "perplexity"):
-            loss = np.log(model.perplexity(X[:N_HELD]))
-        else:
-            loss = log_loss(y[:N_HELD], model.predict_proba(X[:N_HELD]))
-        curve.append((now - start, loss))
-        start += time.perf_counter() - now
-
-    model.fit(X[N_HELD:], y[N_HELD:], monitor=monitor)
-    return curve
+    def head(self, n_rows: int) -> "Data":
+        return Data(self.X[:n_rows], self.y[:n_rows])
 
 
-def lstm_curve(X: list[str], n_hidden: int, batch_size: int, n_epochs: int) -> Curve:
-    """Give an empty curve where PyTorch is missing, or has no GPU."""
-    if not find_spec("torch"):
-        return []
+class Result(NamedTuple):
+    epoch_seconds: float
+    """Of the second epoch, which has no reading, uploading or compiling."""
+    held_loss: float
+
+
+def train_ours(model: Any, held: Data, data: Data) -> Result:
+    ends = []
+    model.fit(data.X, data.y, monitor=lambda _: ends.append(time.perf_counter()))
+    if hasattr(model, "perplexity"):
+        loss = np.log(model.perplexity(held.X))
+    else:
+        loss = log_loss(held.y, model.predict_proba(held.X), labels=model.classes_)
+    return Result(ends[1] - ends[0], loss)
+
+
+def train_lstm(n_hidden: int, batch_size: int, held: Data, data: Data) -> Result:
     import torch
     from _lstm import LSTM
 
-    if not torch.cuda.is_available():
-        return []
-    lstm = LSTM(X, n_hidden, dropout=0.0, device="cuda")
-    batches, curve, total = lstm.batches(X[N_HELD:], batch_size, by_length=True), [], 0.0
-    lstm.epoch(batches[:2])
-    for _ in range(n_epochs):
-        total += seconds(lambda: (lstm.epoch(batches), torch.cuda.synchronize()))
-        curve.append((total, lstm.loss(X[:N_HELD])))
-    return curve
+    lstm = LSTM(data.X, n_hidden, dropout=0.0, device="cuda")
+    batches = lstm.batches(data.X, batch_size, by_length=True)
+
+    def epoch() -> None:
+        lstm.epoch(batches)
+        torch.cuda.synchronize()
+
+    epoch()
+    return Result(seconds(epoch), lstm.loss(held.X))
 
 
-def report(work: str, curves: dict[str, Curve], n_symbols: int) -> None:
-    """Print each curve's speed after its first epoch, and its time to a loss that all reach."""
-    curves = {name: curve for name, curve in curves.items() if curve}
-    goal = max(min(loss for _, loss in curve) for curve in curves.values())
-    epochs = {name: np.median(np.diff([t for t, _ in curve])) for name, curve in curves.items()}
-    for name, curve in curves.items():
-        reached = next(t for t, loss in curve if loss <= goal)
-        speed = f"{n_symbols / epochs[name]:,.0f} | {epochs['CPU'] / epochs[name]:.1f}"
-        print(f"| {work} | {name} | {speed} | {reached:.1f} s to {goal:.3f} |", flush=True)
+def has_cudnn() -> bool:
+    if not find_spec("torch"):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def within(budget: float, train: Callable[[Data], Result], data: Data) -> tuple[Data, Result]:
+    """Train on four times as many rows each time, while the budget of seconds would allow it."""
+    train(data.head(200))  # Compiles.
+    n_rows = min(16_000, len(data.X))
+    while True:
+        start = time.perf_counter()
+        result = train(data.head(n_rows))
+        spent = time.perf_counter() - start
+        budget -= spent
+        if n_rows == len(data.X) or 4 * spent > budget:
+            return data.head(n_rows), result
+        n_rows = min(4 * n_rows, len(data.X))
+
+
+def compare_speeds(data: Data, held: Data, options: argparse.Namespace) -> None:
+    print("| model | on | rows | symbols a second | times the CPU | held-out loss |")
+    print("|---|---|---|---|---|---|")
+    for name, make in MODELS.items():
+        sizes = {"n_hidden": options.hidden} if name == "RTRBM" else {}
+        make = partial(make, batch_size=options.batch, **sizes, **TWO_EPOCHS)
+        contestants = {
+            "CPU": partial(train_ours, make(device="cpu"), held),
+            "GPU": partial(train_ours, make(device="cuda"), held),
+        }
+        if name == "RTRBM" and has_cudnn():
+            contestants["GPU, cuDNN LSTM"] = partial(
+                train_lstm, options.hidden, options.batch, held
+            )
+        speeds = {}
+        for place, train in contestants.items():
+            used, result = within(options.seconds, train, data)
+            speeds[place] = (sum(map(len, used.X)) + len(used.X)) / result.epoch_seconds
+            print(
+                f"| {name} | {place} | {len(used.X):,} | {speeds[place]:,.0f} "
+                f"| {speeds[place] / speeds['CPU']:.1f} | {result.held_loss:.3f} |",
+                flush=True,
+            )
+
+
+def find_crossover(make: Callable[..., Any], data: Data, budget: float) -> str:
+    """Say from what size a GPU fits the default model sooner than the CPU."""
+    n_rows = min(250, len(data.X))
+    while True:
+        on_cpu, on_gpu = (
+            seconds(partial(make(device=device, **TWO_EPOCHS).fit, *data.head(n_rows)))
+            for device in ("cpu", "cuda")
+        )
+        if on_gpu < on_cpu:
+            return f"the GPU wins from {n_rows:,} sequences"
+        budget -= on_cpu + on_gpu
+        if n_rows == len(data.X) or 4 * (on_cpu + on_gpu) > budget:
+            return f"the CPU wins at every size up to {n_rows:,} sequences"
+        n_rows = min(4 * n_rows, len(data.X))
+
+
+def print_counts(n_symbols: int) -> None:
+    """Count on the tests' stand-in for CuPy, with default settings and about this much data."""
+    with patch.object(sys, "path", [str(TESTS), *sys.path]):
+        from support.counting import count_updates
+
+    print("| model | length | rows | calls | launches | transfers | waits | threads by kernel |")
+    print("|---|---|---|---|---|---|---|---|")
+    for name, make in MODELS.items():
+        for length in (8, 200):
+            X, y = random_strings(n_symbols // length, length, N_LETTERS, N_CLASSES)
+            update = count_updates(make(random_state=0), X, y)
+            threads = ", ".join(f"{kernel} {n:,}" for kernel, n in update.threads.items())
+            print(
+                f"| {name} | {length} | {len(X):,} | {update.calls} | {update.launches} "
+                f"| {update.transfers} | {update.synchronisations} | {threads} |",
+                flush=True,
+            )
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -78,51 +160,26 @@ def main(arguments: list[str] | None = None) -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--tests", action="store_true", help="run pytest -m gpu first")
+    parser.add_argument("--counts", action="store_true", help="count calls and threads instead")
+    parser.add_argument("--symbols", type=int, default=16_000_000, help="for --counts")
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--hidden", type=int, default=1024)
+    parser.add_argument("--hidden", type=int, default=1024, help="of the RTRBM and the LSTM")
     parser.add_argument("--batch", type=int, default=4096)
-    parser.add_argument("--epochs", type=int, default=2, help="at least 2")
+    parser.add_argument("--seconds", type=float, default=40, help="for each contestant")
     options = parser.parse_args(arguments)
     warnings.simplefilter("ignore", ConvergenceWarning)
-    RTRBMSequenceModel(4, max_iter=1, device="cuda").fit(["a"])  # Fails at once without a GPU.
+    if options.counts:
+        print_counts(options.symbols)
+        return
+
+    open_device("cuda", None)  # Fails at once without a GPU.
     if options.tests:
-        tests = Path(__file__).parents[2] / "tests"
-        subprocess.run([sys.executable, "-m", "pytest", "-m", "gpu", tests], check=True)
-
-    X, y = random_strings(options.rows + N_HELD, 8, 26, 8)
-    n_symbols = sum(map(len, X[N_HELD:])) + options.rows
-    common = {"max_iter": options.epochs, "early_stopping": False, "n_jobs": -1, "random_state": 0}
-    makers = {
-        "RTRBM": partial(RTRBMSequenceModel, options.hidden, **common),
-        "classifier": partial(MeanFieldStringClassifier, **common),
-    }
-    devices = {"CPU": "cpu", "GPU": "cuda"}
-    print(
-        "| model | on | symbols a second | times the CPU | time to a loss |\n|---|---|---|---|---|"
-    )
-    for work, make in makers.items():
-        for device in devices.values():
-            make(device=device, max_iter=1).fit(X[:200], y[:200]).predict(X[:1])
-        curves = {
-            name: our_curve(make(device=d, batch_size=options.batch), X, y)
-            for name, d in devices.items()
-        }
-        if work == "RTRBM":
-            curves["GPU, cuDNN LSTM"] = lstm_curve(X, options.hidden, options.batch, options.epochs)
-        report(work, curves, n_symbols)
-
-    for work, make in makers.items():
-        verdict = f"the CPU wins at every size up to {options.rows:,} sequences"
-        for size in np.unique(np.geomspace(min(300, options.rows), options.rows, 8).astype(int)):
-            fits = (
-                partial(make(device=d).set_params(n_hidden="auto").fit, X[:size], y[:size])
-                for d in devices.values()
-            )
-            on_cpu, on_gpu = map(seconds, fits)
-            if on_gpu < on_cpu:
-                verdict = f"the GPU wins from {size:,} sequences"
-                break
-        print(f"{work}, at its default size: {verdict}.")
+        subprocess.run([sys.executable, "-m", "pytest", "-m", "gpu", TESTS], check=True)
+    X, y = random_strings(options.rows + N_HELD, 8, N_LETTERS, N_CLASSES)
+    data = Data(X[N_HELD:], y[N_HELD:])
+    compare_speeds(data, Data(X, y).head(N_HELD), options)
+    for name, make in MODELS.items():
+        print(f"{name}, at its default size: {find_crossover(make, data, options.seconds / 2)}.")
 
 
 if __name__ == "__main__":
