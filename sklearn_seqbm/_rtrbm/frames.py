@@ -23,8 +23,13 @@ from .weights import Settings, frame_layout
 
 VALIDATION_STEPS = 100
 _SETTLING_SWEEPS = 20
-_ONE_SCOUT_IN = 8
+ONE_SCOUT_IN = 8
 _ODD = 0x2545F491
+
+
+def event_keys(events: Array, seed: int) -> Array:
+    """Give each numbered event a 32-bit key for its random draws."""
+    return ((events.astype(np.int64) * _ODD + seed) % 2**32).astype(np.uint32)
 
 
 class FrameObjective(RecurrentObjective):
@@ -80,7 +85,7 @@ class FrameObjective(RecurrentObjective):
         trie = trie._replace(inputs=xp.arange(len(inputs), dtype=np.int32))
         reading = self.reading(weights, inputs)
         trace = self.recurrence.unroll(reading, trie, scratch, dropout, seed)
-        keys = ((events.astype(np.int64) * _ODD + seed) % 2**32).astype(np.uint32)
+        keys = event_keys(events, seed)
         machines = self.machines(weights, trace.biases[trie.nodes], trace.kept[trie.nodes], keys)
         if gradient is None:
             loss -= (
@@ -89,7 +94,7 @@ class FrameObjective(RecurrentObjective):
             return
 
         # Chains from the data alone never find a false mode far from it, such as the blank frame.
-        is_scout, shares = (keys % _ONE_SCOUT_IN == 0)[:, None], trie.weights[:, None]
+        is_scout, shares = (keys % ONE_SCOUT_IN == 0)[:, None], trie.weights[:, None]
         dreams = frames + is_scout * (machines.draw_from_base() - frames)
         for _ in range(n_gibbs_steps):
             dreams = machines.sweep(dreams)
@@ -128,12 +133,14 @@ def _keys_of(frames: Frames, ended: Corpus, seed: int) -> np.ndarray:
 class FramePredictor:
     """A fitted RTRBM, applied to one set of sequences."""
 
+    objective_type = FrameObjective
+
     def __init__(
         self, weights: Weights, frames: Frames, means: np.ndarray, seed: int, device: Device
     ) -> None:
         settings = Settings(len(weights["hidden"]), gated="gate" in weights)
         self._device = device
-        self._model = FrameObjective(settings, frames.table, means, device)
+        self._model = self.objective_type(settings, frames.table, means, device)
         self._recurrence = self._model.recurrence
         self._weights = self._model.load(weights)
         self._reading = self._model.reading(self._weights, self._model.table)

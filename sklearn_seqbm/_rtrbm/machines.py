@@ -10,6 +10,7 @@ from .._compute.device import Array, Device
 
 MAX_ENUMERATED = 12
 _MAX_FLOATS = 2**19
+_COPIES = 10  # Of a chain's units, that may be held at once; some are float64.
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Machines:
         )
 
     def _in_chunks(self, n_copies: int) -> list[tuple[int, int]]:
-        floats = _MAX_FLOATS * (256 if self.device.is_gpu else 1)
+        floats = self.device.chunk_floats(_COPIES * _MAX_FLOATS) // _COPIES
         step = max(floats // (n_copies * (len(self.visible.live) + len(self.hidden.live))), 1)
         return [(i, min(i + step, len(self.keys))) for i in range(0, len(self.keys), step)]
 

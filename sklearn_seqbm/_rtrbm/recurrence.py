@@ -234,16 +234,20 @@ class Recurrence:
             shares = np.zeros(len(rows), np.float32)
             shares[ended.offsets[1:] - 1] = 1
         biases = self.device.zeros(len(ended), self.width)
-        activities = self.device.zeros(len(ended), self.width)
+        pooled = States(biases, self.device.zeros(len(ended), self.width))
 
         def visit(window: Window) -> None:
-            into = rows[window.positions]
-            by = shares[window.positions]
-            kernels.pool(window.biases, window.nodes, into, by, biases)
-            kernels.pool(window.activities, window.nodes, into, by, activities)
+            self._add_states(window, rows[window.positions], shares[window.positions], pooled)
 
         self.sweep(weights, ended, visit)
-        return States(biases, activities)
+        return pooled
+
+    def _add_states(
+        self, window: Window, rows: np.ndarray, shares: np.ndarray, out: States
+    ) -> None:
+        """Add a share of each event's states to those of a row."""
+        kernels.pool(window.biases, window.nodes, rows, shares, out.biases)
+        kernels.pool(window.activities, window.nodes, rows, shares, out.activities)
 
     def _as_means(self, activities: Array) -> np.ndarray:
         """Put activities on the host, unpadded, with those of the slow units in [0, 1] too."""

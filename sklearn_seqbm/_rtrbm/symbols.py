@@ -5,6 +5,8 @@ fixed probability, and its weights to the hidden units and their gates are zero.
 """
 
 import math
+from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 
@@ -80,6 +82,8 @@ class SymbolObjective(RecurrentObjective):
 class SymbolPredictor:
     """A fitted RTRBM. ``weights`` are on the host, without padding or a row for UNKNOWN."""
 
+    objective_type: ClassVar[Callable[..., RecurrentObjective]] = SymbolObjective
+
     def __init__(
         self,
         weights: Weights,
@@ -89,7 +93,7 @@ class SymbolPredictor:
     ) -> None:
         n_symbols, n_hidden = weights["drive"].shape
         settings = Settings(n_hidden, gated="gate" in weights)
-        model = SymbolObjective(settings, n_symbols, device, classes)
+        model = type(self).objective_type(settings, n_symbols, device, classes)
         self._weights = model.load(weights)
         self._recurrence = model.recurrence
         self._output = self._weights["output"]
@@ -113,12 +117,16 @@ class SymbolPredictor:
         with self._device.working():
             return self._recurrence.advance(self._weights, states, rows, symbols)
 
+    def _states_at_once(self) -> int:
+        return _STATES_AT_ONCE
+
     def next_log_proba(self, states: States) -> np.ndarray:
         out = np.full((len(states), self._n_symbols + 1), self._log_unknown)
         scratch = Scratch(self._device)
+        step = self._states_at_once()
         with self._device.working():
-            for start in range(0, len(states), _STATES_AT_ONCE):
-                rows = slice(start, start + _STATES_AT_ONCE)
+            for start in range(0, len(states), step):
+                rows = slice(start, start + step)
                 known = self._output.log_proba(states.biases[rows], scratch)
                 out[rows, :-1] = self._device.get(known)
         # Normalising again in float64 makes the probabilities sum to 1 to that precision.

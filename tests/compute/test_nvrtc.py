@@ -8,6 +8,7 @@ import pytest
 
 from sklearn_seqbm._compute.cuda import OPTIONS, source_of
 from sklearn_seqbm._compute.probe import MIN_CAPABILITY
+from sklearn_seqbm._rtrbm.cuda import launching
 
 # The driver reserves a kernel's frame for every thread that the card can hold.
 MAX_FRAME_BYTES = 4096
@@ -16,6 +17,7 @@ SOURCES = [
     ("_compute", ["probe.cu"], {}),
     ("_training", [], {}),
     ("_rtrbm", [], {}),
+    ("_rtrbm.cuda", launching.FILES, launching.CONSTANTS),
     *[("_mean_field", [], {"UNITS": n}) for n in (0, 1, 4, 8, 9)],
 ]
 

@@ -18,6 +18,7 @@ from sklearn_seqbm import BernoulliRTRBM, GenerativeClassifier
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.frames import read_frames
 from sklearn_seqbm._rtrbm import machines
+from sklearn_seqbm._rtrbm.devices import for_device
 from sklearn_seqbm._rtrbm.frames import FrameObjective
 from sklearn_seqbm._rtrbm.objective import Settings
 from sklearn_seqbm._training.rows import Rows
@@ -100,9 +101,8 @@ def test_the_expected_gradient_approaches_finite_differences(device):
     )
     for n_steps in (1, 60):
         settings = Settings(4, batch_size=10**5, cd_steps=(n_steps, n_steps))
-        objective = FrameObjective(
-            settings, frames.table, np.full(3, 0.5), open_device(device, None)
-        )
+        on = open_device(device, None)
+        objective = for_device(FrameObjective, on)(settings, frames.table, np.full(3, 0.5), on)
         _, gradient = loss_and_gradient(objective, w, rows, seed=0)
         errors.append(max(np.abs(gradient[name] - expected[name]).max() for name in w))
     assert errors[1] < 0.1 and errors[1] < errors[0] / 4

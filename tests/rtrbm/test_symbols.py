@@ -15,6 +15,7 @@ from support.oracles import (
 from sklearn_seqbm import RTRBMSequenceModel
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.corpus import Corpus
+from sklearn_seqbm._rtrbm.devices import for_device
 from sklearn_seqbm._rtrbm.objective import Settings
 from sklearn_seqbm._rtrbm.symbols import SymbolObjective
 from sklearn_seqbm._training.rows import Rows
@@ -52,7 +53,8 @@ def rows_of(n_copies=1):
 
 
 def objective_on(device, **settings):
-    return SymbolObjective(Settings(N_HIDDEN, **settings), END + 1, open_device(device, None))
+    device = open_device(device, None)
+    return for_device(SymbolObjective, device)(Settings(N_HIDDEN, **settings), END + 1, device)
 
 
 def test_probabilities_and_activities_equal_enumeration(device):

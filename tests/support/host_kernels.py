@@ -13,9 +13,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 _BUILT = HERE / "__pycache__" / "kernels"
 _COMPILER = ["g++", "-std=c++17", "-fPIC", "-fno-strict-aliasing", f"-I{HERE}"]
-_SHARED = re.compile(
-    r"(extern )?__shared__ (?:__align__\(\d+\) )?([\w ]+?) (\w+ *[\[,;][^;]*|\w+);"
-)
+_SHARED = re.compile(r"(extern )?__shared__ (?:__align__\(\d+\) )?([\w ]+?) (\w+ *[\[,][^;]*|\w+);")
 
 
 class Launch(ctypes.Structure):
@@ -68,7 +66,7 @@ def _with_shared_arrays(source):
 def kernel_names(source):
     command = ["g++", "-E", "-x", "c++", "-"]
     expanded = subprocess.run(command, input=source, text=True, capture_output=True, check=True)
-    return re.findall(r"__global__ void (?:__launch_bounds__\(.*?\) )?(\w+)\(", expanded.stdout)
+    return re.findall(r"__global__ void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(", expanded.stdout)
 
 
 def as_host_code(source):

@@ -1,0 +1,106 @@
+// Contrastive divergence for binary frames; ../frames.py gives the maths.
+
+// A thread per weight of the largest matrix.
+KERNEL transpose_weights(i64 n_items, int width, int n_columns, const float* recurrent,
+                         const float* drive, const float* feedback, float* transposed,
+                         float* reverse, float* feedback_transposed) {
+    TAKE_ITEM(item);
+    transpose(item, recurrent, width, width, transposed);
+    transpose(item, drive, n_columns, width, reverse);
+    transpose(item, feedback, width, n_columns, feedback_transposed);
+}
+
+// A block looks up the frames of ROWS nodes, and multiplies them by the drive and by any gate.
+// It also clears the gradient by the latter product.
+KERNEL __launch_bounds__(1024)
+project(int n_nodes, const float* table, const int* targets, int width, int n_columns,
+        const float* drive, const float* gate, float* frames, float* driven, float* gated,
+        float* d_gated) {
+    const Tile tile(nullptr, n_nodes);
+    EACH_OWN(i, n_columns) EACH_ROW(r) if (tile.has(r, 0))
+        frames[tile.node(r, 0) * n_columns + i] = table[(i64)targets[tile.node(r, 0)] * n_columns + i];
+    multiply(tile, 0, frames, drive, n_columns, width, [&](int j, const float* sums) {
+        EACH_ROW(r) if (tile.has(r, 0)) driven[tile.node(r, 0) * width + j] = sums[r];
+    });
+    if (!gate) return;
+    multiply(tile, 0, frames, gate, n_columns, width, [&](int j, const float* sums) {
+        EACH_ROW(r) if (tile.has(r, 0)) {
+            gated[tile.node(r, 0) * width + j] = sums[r];
+            d_gated[tile.node(r, 0) * width + j] = 0.0f;
+        }
+    });
+}
+
+// A block runs the whole Gibbs chains of ROWS nodes. `driven` is `frames @ drive`.
+//
+// It fills the gradients by each node's hidden biases, visible biases (`d_fed`) and kept
+// activities. The drive's is then `frames.T @ d_driven + dreams.T @ asleep`.
+KERNEL __launch_bounds__(1024)
+contrast(int n_nodes, const float* frames, const float* weights, const float* biases,
+         const float* kept, const float* driven, int width, int n_columns, const float* drive,
+         const float* reverse, const float* feedback, const float* feedback_transposed,
+         const float* visible, const float* base, int n_hidden, int n_features,
+         int one_scout_in, int n_sweeps, unsigned seed, float* dreams, float* asleep,
+         float* d_driven, float* d_biases, float* d_fed, float* d_kept, float* d_visible,
+         double* loss) {
+    const Tile tile(nullptr, n_nodes);
+    float *fed = d_fed, *on = asleep, *awake = d_kept;  // Each is done with before it is overwritten.
+    // A node has a key, and each of its draws a number.
+    const auto draw = [&](i64 node, i64 number, float mean) {
+        return (float)(uniform(random_bits(seed, node), number) < mean);
+    };
+
+    multiply(tile, 0, kept, feedback, width, n_columns, [&](int i, const float* sums) {
+        EACH_ROW(r) if (tile.has(r, 0)) {
+            const i64 node = tile.node(r, 0), at = node * n_columns + i;
+            const bool is_scout = draw(node, -1, 1.0f / one_scout_in);
+            fed[at] = visible[i] + sums[r];
+            dreams[at] = is_scout ? draw(node, i, sigmoid(base[i]) * (i < n_features)) : frames[at];
+        }
+    });
+    for (i64 sweep = 1; sweep <= n_sweeps; ++sweep) {
+        const i64 number = sweep * (width + n_columns);
+        multiply(tile, 0, dreams, drive, n_columns, width, [&](int j, const float* sums) {
+            EACH_ROW(r) if (tile.has(r, 0)) {
+                const i64 node = tile.node(r, 0), at = node * width + j;
+                on[at] = draw(node, number + j, sigmoid(biases[at] + sums[r]) * (j < n_hidden));
+            }
+        });
+        multiply(tile, 0, on, reverse, width, n_columns, [&](int i, const float* sums) {
+            EACH_ROW(r) if (tile.has(r, 0)) {
+                const i64 node = tile.node(r, 0), at = node * n_columns + i;
+                dreams[at] = draw(node, number + width + i, sigmoid(fed[at] + sums[r]) * (i < n_features));
+            }
+        });
+    }
+    multiply(tile, 0, dreams, drive, n_columns, width, [&](int j, const float* sums) {
+        EACH_ROW(r) if (tile.has(r, 0)) {
+            const i64 at = tile.node(r, 0) * width + j;
+            const float weight = weights[tile.node(r, 0)];
+            awake[at] = sigmoid(biases[at] + driven[at]) * (j < n_hidden);
+            asleep[at] = weight * sigmoid(biases[at] + sums[r]) * (j < n_hidden);
+            d_driven[at] = -weight * awake[at];
+            d_biases[at] = asleep[at] + d_driven[at];
+        }
+    });
+
+    // The loss that is reported is the cross-entropy of a one-step reconstruction.
+    float own_loss = 0.0f;
+    multiply(tile, 0, awake, reverse, width, n_columns, [&](int i, const float* sums) {
+        float for_visible = 0.0f;
+        EACH_ROW(r) if (tile.has(r, 0)) {
+            const i64 at = tile.node(r, 0) * n_columns + i;
+            const float weight = weights[tile.node(r, 0)];
+            const float guess = sigmoid(fed[at] + sums[r]) * (i < n_features);
+            own_loss -= weight * logf(guess * frames[at] + (1.0f - guess) * (1.0f - frames[at]) + 1e-20f);
+            for_visible += d_fed[at] = weight * (dreams[at] - frames[at]);
+        }
+        atomicAdd(d_visible + i, for_visible);
+    });
+    own_loss = warp_sum(own_loss);
+    if (threadIdx.x % WARP == 0) atomicAdd(loss, (double)own_loss);
+
+    multiply(tile, 0, d_fed, feedback_transposed, n_columns, width, [&](int j, const float* sums) {
+        EACH_ROW(r) if (tile.has(r, 0)) d_kept[tile.node(r, 0) * width + j] = sums[r];
+    });
+}
