@@ -1,4 +1,4 @@
-"""The measures of Testolin et al. (2012), and scorers for model selection.
+"""The measures of Testolin et al. (2012), a table of surprisals, and scorers for model selection.
 
 Each measure can be followed during training, through the ``monitor`` argument of ``fit``.
 """
@@ -10,12 +10,16 @@ from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cpdist
 from sklearn.pipeline import Pipeline
 
+from ._compute.threads import serial_blas
+from ._input.alphabet import case_of, decode, object_array
 from ._input.corpus import Corpus
 from ._input.reading import read
+from ._input.sentinels import END
 from ._input.targets import read_weights
 from ._parameters import SEPARATOR, check_values, generator, integer
 from ._sequence_model.base import SequenceModel
-from ._sequence_model.successors import successors
+from ._sequence_model.constraints import as_rows, naming
+from ._sequence_model.successors import entropies, successors
 
 __all__ = [
     "hidden_distance_correlation",
@@ -25,6 +29,7 @@ __all__ = [
     "prediction_error",
     "sample_accuracy",
     "sample_completeness",
+    "surprisal_table",
 ]
 
 _CHUNK = 4096
@@ -91,13 +96,68 @@ def prediction_error(
     return float(total / count)
 
 
+def surprisal_table(model: Any, X: Any) -> dict[str, np.ndarray]:
+    """Give a table with a row for each symbol of each sequence, and one for each end.
+
+    Parameters
+    ----------
+    model : sequence model
+        Fitted; a pipeline or search that ends in one will do.
+    X : collection of sequences
+        Whole sequences.
+
+    Returns
+    -------
+    dict of ndarray
+        Columns for a ``DataFrame``.
+
+        - ``row``: the sequence's index in ``X``.
+        - ``sequence``: the sequence as the model read it, a string or a tuple of symbols.
+        - ``position``: from 0. The end's is the length.
+        - ``symbol``: the symbol, even if the model does not know it, or ``END``.
+        - ``surprisal``: minus the symbol's log-probability, in nats.
+        - ``entropy``: the model's uncertainty just before it saw the symbol, in nats.
+
+    Examples
+    --------
+    >>> from sklearn_seqbm import NGramSequenceModel
+    >>> from sklearn_seqbm.metrics import surprisal_table
+    >>> model = NGramSequenceModel(smoothing=None).fit(["at", "an"])
+    >>> table = surprisal_table(model, ["at"])
+    >>> table["symbol"].tolist(), table["entropy"].round(2).tolist()
+    (['a', 't', <END>], [0.0, 0.69, 0.0])
+    """
+    model, X = _last_step(model, X)
+    reading = model._read(X)
+    corpus = model._encode(reading)
+    n_symbols = len(model._alphabet)
+    joiner = (model.separator or "") if reading.is_text else None
+    sequences = decode(reading.corpus, reading.symbols, joiner)
+    if joiner is None:
+        sequences = list(map(tuple, sequences))
+    spelt = reading.corpus.ended(len(reading.symbols))
+    with serial_blas:
+        entropy = entropies(model._predictor(), corpus.ended(n_symbols), n_symbols + 2)
+    return {
+        "row": spelt.per_symbol(np.arange(len(spelt))),
+        "sequence": spelt.per_symbol(object_array(sequences)),
+        "position": spelt.positions(),
+        "symbol": object_array([*reading.symbols, END])[spelt.codes],
+        "surprisal": -model._log_proba_along(corpus),
+        "entropy": entropy,
+    }
+
+
 def _matches(samples: Any, lexicon: Any, separator: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Number the sequences of both, so that equal sequences have equal numbers."""
     check_values({"separator": SEPARATOR}, locals())
+    with naming("lexicon"):
+        words = read(as_rows(lexicon), separator)
+    with naming("samples"):
+        drawn = read(as_rows(samples), separator, case=case_of(words.symbols))
     index: dict[Any, int] = {}
     prints = []
-    for name, X in (("samples", samples), ("lexicon", lexicon)):
-        reading = read(list(X) if isinstance(X, set | frozenset) else X, separator)
+    for name, reading in (("samples", drawn), ("lexicon", words)):
         if not len(reading.corpus):
             raise ValueError(f"{name} is empty.")
         table = np.array([index.setdefault(s, len(index)) for s in reading.symbols], np.int32)

@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.stats import entropy
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -57,3 +59,19 @@ def test_scorers_look_through_a_pipeline(words, scorer):
     ).fit(X)
     assert search.best_params_ == {"ngramsequencemodel__order": 3}
     assert scorer(search, X) == scorer(search.best_estimator_[-1], np.char.lower(X))
+
+
+@pytest.mark.parametrize("make", SEQUENCE_MODELS)
+def test_the_surprisal_table_has_a_row_for_each_symbol_and_end(make):
+    model = make(handle_unknown="ignore").fit(WORDS)
+    X = ["cat", "", "taxi"]
+    table = pd.DataFrame(metrics.surprisal_table(model, X))
+    assert table["row"].tolist() == [0] * 4 + [1] + [2] * 5
+    assert table["symbol"].tolist() == [*"cat", END, END, *"taxi", END]
+    np.testing.assert_allclose(table["surprisal"], np.concatenate(model.surprisal(X)))
+    prefixes = [text[:n] for text, n in zip(table["sequence"], table["position"], strict=True)]
+    expected = entropy(model.predict_proba(prefixes), axis=1)
+    np.testing.assert_allclose(table["entropy"], expected, atol=1e-5)
+    assert table.to_csv(index=False).splitlines()[4].startswith("0,cat,3,<END>,")
+    assert metrics.surprisal_table(model, [["a", "t"]])["sequence"].tolist() == [("a", "t")] * 3
+    assert pd.DataFrame(metrics.surprisal_table(model, [])).shape == (0, 6)

@@ -1,5 +1,6 @@
 """Whole jobs, as users do them."""
 
+import fnmatch
 import tracemalloc
 
 import numpy as np
@@ -40,25 +41,26 @@ def test_pseudowords_for_a_thousand_words(model, words):
     assert np.median(np.abs(gaps)) < 0.25
 
 
-def test_pseudowords_in_phonemes_from_a_weighted_lexicon():
-    lexicon = load_monosyllables().pronunciations[::3]
-    counts = np.random.default_rng(0).zipf(1.7, len(lexicon))
-    fitted = RTRBMSequenceModel(32, separator=" ", max_iter=10, random_state=0).fit(
-        lexicon, sample_weight=counts
+@pytest.mark.parametrize(
+    ("options", "n_needed", "share", "gap"),
+    [({}, 3, 0.95, 0.25), ({"keep": "onset"}, 3, 0.9, 0.5), ({"overlap": 2 / 3}, 1, 0.9, 0.5)],
+)
+@pytest.mark.filterwarnings("ignore:.*fewer than 3 matches")
+def test_stimuli_of_a_words_shape_reach_their_targets(model, words, options, n_needed, share, gap):
+    lexicon, targets = [*words, *TEST_WORDS], words[::57]
+    matches = matched_pseudowords(
+        model, targets, exclude=lexicon, n_per_word=3, vowels="aeiouy", **options
     )
-    targets = [*lexicon[:20], " ".join(lexicon[:5])]
-    matches = matched_pseudowords(fitted, targets, n_per_word=2, exclude=lexicon)
-    assert [[len(m.split()) for m in row] for row in matches] == [
-        [len(t.split())] * 2 for t in targets
-    ]
-    assert matches == matched_pseudowords(fitted, targets, n_per_word=2, exclude=lexicon)
+    assert np.mean([len(row) >= n_needed for row in matches]) >= share
+    table = pd.DataFrame({"word": targets, "match": matches}).explode("match").dropna()
+    gaps = model.score_samples(table["word"]) - model.score_samples(table["match"])
+    assert np.median(np.abs(gaps)) < gap
 
 
-def test_too_few_pseudowords_is_a_warning():
-    fitted = NGramSequenceModel(2, random_state=0).fit(["ab", "ba", "a"])
-    with pytest.warns(UserWarning, match="2 words have fewer than 3 matches"):
-        matches = matched_pseudowords(fitted, ["ab", ""], n_per_word=3, exclude=["ba"])
-    assert sorted(matches[0]) == ["aa", "bb"] and matches[1] == []
+def test_a_rare_pattern_and_ranked_completions(model):
+    drawn = model.sample(100, pattern="*zz?q*", unique=True)
+    assert len(set(fnmatch.filter(drawn, "*zz?q*"))) == 100
+    assert {"light", "right"} <= set(model.most_likely(pattern="*ight")[0])
 
 
 def event_logs(n_logs, length, n_kinds, rng):

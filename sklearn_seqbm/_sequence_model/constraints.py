@@ -1,7 +1,8 @@
 """What a caller asks of the sequences to be drawn or searched for."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any, Self, TypeVar
@@ -63,23 +64,23 @@ def documents_options(method: _Method) -> _Method:
     return method
 
 
-def encode_argument(
-    estimator: SymbolEstimator, name: str, rows: Any, handle_unknown: str | None
-) -> Corpus:
-    """Read sequences in the fitted alphabet, with errors that name the argument in place of X."""
-    check_is_fitted(estimator)
+@contextmanager
+def naming(argument: str) -> Iterator[None]:
+    """Make errors in reading sequences name this argument in place of X."""
     try:
-        return estimator._encode(rows, handle_unknown, prefixes=name == "prefix")
+        yield
     except (TypeError, ValueError) as error:
-        raise type(error)(str(error).replace("X ", f"{name} ", 1)) from None
+        raise type(error)(str(error).replace("X ", f"{argument} ", 1)) from None
+
+
+def as_rows(collection: Any) -> Any:
+    """List a set, or a dict's keys. X cannot be one, but an argument whose order is free can."""
+    return list(collection) if isinstance(collection, Set | Mapping) else collection
 
 
 def encode_excluded(estimator: SymbolEstimator, exclude: Any) -> Corpus:
-    """Read ``exclude``, which unlike X may be None, a set, or a dict with sequences as keys."""
-    rows = [] if exclude is None else exclude
-    if isinstance(rows, set | frozenset | dict):
-        rows = list(rows)
-    return encode_argument(estimator, "exclude", rows, "ignore")
+    with naming("exclude"):
+        return estimator._encode([] if exclude is None else as_rows(exclude), "ignore")
 
 
 class Barred:
@@ -127,7 +128,9 @@ class Constraints:
     ) -> Self:
         """Check a caller's options. ``longest`` is the length of the longest training sequence."""
         check_values(_RULES, locals())
-        head = encode_argument(estimator, "prefix", [[] if prefix is None else prefix], "error")
+        check_is_fitted(estimator)
+        with naming("prefix"):
+            head = estimator._encode([[] if prefix is None else prefix], "error", prefixes=True)
         given = len(head.codes)
         if pattern is None:
             automaton = Automaton.of_everything(len(estimator._alphabet))

@@ -35,7 +35,16 @@ _LEAST_WIDTH = 200
 _USUAL_WIDTH = 3000
 _WIDTH_PER_SAMPLE = 30
 
-_RULES = {"accept": NONE | Rule(callable, "a function"), "unique": BOOLEAN}
+ACCEPT = NONE | Rule(callable, "a function")
+
+
+def is_accepted(
+    estimator: SymbolEstimator, corpus: Corpus, accept: Callable[[Any], bool] | None
+) -> np.ndarray:
+    """Apply a user's test to each sequence, in the form that ``fit`` was given."""
+    if accept is None:
+        return np.ones(len(corpus), bool)
+    return np.array([bool(accept(sequence)) for sequence in estimator._decode(corpus)], bool)
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ class Sampler:
         unique: bool = False,
         **options: Any,
     ) -> None:
-        check_values(_RULES, locals())
+        check_values({"accept": ACCEPT, "unique": BOOLEAN}, locals())
         self._constraints = Constraints.read(estimator, longest, **options)
         self._estimator = estimator
         self._rng = rng
@@ -194,7 +203,7 @@ class Sampler:
         drawn, labels = self._shuffled(parts)
         rows = np.flatnonzero(~self._constraints.barred.holds(drawn.fingerprints()))
         rows = self._distinct(drawn, rows)
-        rows = rows[self._is_accepted(drawn.take(rows))][:n_wanted]
+        rows = rows[is_accepted(self._estimator, drawn.take(rows), self._accept)][:n_wanted]
         return drawn.take(rows), labels[rows], work_done
 
     def _by_particles(
@@ -216,7 +225,7 @@ class Sampler:
                 predictor, self._constraints, max(width, _LEAST_WIDTH), self._rng, most_work
             )
             work_done += work
-            chances = shares[i] * self._is_accepted(pool.corpus)
+            chances = shares[i] * is_accepted(self._estimator, pool.corpus, self._accept)
             if (thinning := sources[i].thinning) is not None and len(pool.corpus):
                 chances *= thinning(pool.corpus)
             with np.errstate(divide="ignore"):
@@ -237,9 +246,3 @@ class Sampler:
         if not self._unique:
             return rows
         return rows[np.sort(np.unique(corpus.fingerprints()[rows], return_index=True)[1])]
-
-    def _is_accepted(self, corpus: Corpus) -> np.ndarray:
-        if self._accept is None:
-            return np.ones(len(corpus), bool)
-        sequences = self._estimator._decode(corpus)
-        return np.array([bool(self._accept(sequence)) for sequence in sequences], bool)

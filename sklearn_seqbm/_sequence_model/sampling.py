@@ -1,11 +1,7 @@
-"""Drawing sequences from a model, under constraints.
+"""Running a model forward, and rejecting the draws that break the constraints.
 
-Constraints are met by rejection, which gives exactly the model's conditional distribution.
 Draws that have the same symbols so far share one state.
 """
-
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,19 +11,6 @@ from .automaton import DEAD
 from .constraints import Constraints
 from .predictor import Predictor
 from .tree import work_of_step
-
-_WORK_PER_STEP = 30
-
-
-@dataclass(frozen=True)
-class Request:
-    """What to draw. Lengths count the symbols after the prefix."""
-
-    min_length: int
-    max_length: int
-    temperature: float = 1.0
-    steer: bool = False
-    """Forbid an early end and force a late one. Never fails, but is not the conditional."""
 
 
 @kernel
@@ -51,79 +34,6 @@ def draw_from_rows(weights: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) 
     return drawn
 
 
-def _next_weights(log_proba: np.ndarray, length: int, request: Request) -> np.ndarray:
-    if request.temperature != 1:
-        log_proba = (log_proba - log_proba.max(axis=1, keepdims=True)) / request.temperature
-    weights = np.exp(log_proba)
-    if request.steer:
-        weights[:, -1] = 0
-        if length < request.min_length:
-            weights[:, -2] = 0
-        elif length == request.max_length:
-            weights[:, :-2] = 0
-    return weights
-
-
-def draw(
-    predictor: Predictor,
-    start: Any,
-    n_draws: int,
-    request: Request,
-    rng: np.random.Generator,
-    most_work: float = np.inf,
-) -> tuple[Corpus, int]:
-    """Continue one state ``n_draws`` times. Give the draws that were valid, and the work done.
-
-    Past ``most_work`` it gives none, since those that have ended by then are the short ones.
-    """
-    states, state_of = start, np.zeros(n_draws, dtype=np.int64)
-    live = np.arange(n_draws)
-    lengths = np.full(n_draws, -1)
-    steps, work = [], 0
-    for length in range(request.max_length + 1):
-        weights = _next_weights(predictor.next_log_proba(states), length, request)
-        end = weights.shape[1] - 2
-        symbols = draw_from_rows(weights, state_of, rng.random(len(live)))
-        work += len(live) + weights.size // 100 + _WORK_PER_STEP
-        if work > most_work:
-            lengths[:] = -1
-            break
-        if length >= request.min_length:
-            lengths[live[symbols == end]] = length
-        going = (symbols >= 0) & (symbols < end)
-        live, symbols = live[going], symbols[going]
-        if not len(live):
-            break
-        steps.append((live, symbols))
-        branches, state_of = np.unique(state_of[going] * end + symbols, return_inverse=True)
-        states = predictor.advance(states, branches // end, branches % end)
-
-    offsets = offsets_of(np.maximum(lengths, 0))
-    codes = np.empty(offsets[-1], dtype=np.int32)
-    for position, (rows, symbols) in enumerate(steps[: lengths.max(initial=0)]):
-        kept = lengths[rows] >= 0
-        codes[offsets[rows[kept]] + position] = symbols[kept]
-    return Corpus.from_lengths(codes, lengths[lengths >= 0]), work
-
-
-class Sieve:
-    """Lets through the sequences that are not excluded and, if ``unique``, not yet seen."""
-
-    def __init__(self, excluded: Corpus | None, unique: bool) -> None:
-        self._barred = np.zeros(0, np.uint64) if excluded is None else excluded.fingerprints()
-        self._unique = unique
-
-    def __call__(self, corpus: Corpus) -> Corpus:
-        if not self._unique and not len(self._barred):
-            return corpus
-        prints = corpus.fingerprints()
-        rows = np.flatnonzero(~np.isin(prints, self._barred))
-        if self._unique:
-            rows = rows[np.sort(np.unique(prints[rows], return_index=True)[1])]
-            self._barred = np.concatenate([self._barred, prints[rows]])
-        return corpus.take(rows)
-
-
 def draw_forward(
     predictor: Predictor,
     constraints: Constraints,
@@ -131,8 +41,7 @@ def draw_forward(
     rng: np.random.Generator,
     most_work: float = np.inf,
 ) -> tuple[Corpus, int]:
-    """Run the model ``n_draws`` times. Give the draws that fit the pattern and the lengths, prefix
-    included, and the work done.
+    """Run the model ``n_draws`` times. Give the valid draws, with their prefix, and the work done.
 
     Past ``most_work`` it gives none, since those that have ended by then are the short ones.
     """

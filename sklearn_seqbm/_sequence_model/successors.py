@@ -1,8 +1,9 @@
-"""Next-symbol distributions after each distinct prefix of a corpus: predicted, and observed."""
+"""The next-symbol distributions after the prefixes of a corpus."""
 
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import entr
 
 from .._input.corpus import Corpus
 from .predictor import Predictor
@@ -13,9 +14,9 @@ _MAX_CELLS = 2**22
 def successors(
     predictor: Predictor, ended: Corpus, weights: np.ndarray, n_asked: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield both, as prefixes by symbols, for the prefixes of the first ``n_asked`` rows.
+    """Yield the predicted and the observed ones, each as prefixes by symbols.
 
-    All rows count toward what is observed.
+    The prefixes are the distinct ones of the first ``n_asked`` rows. All rows are observed.
     """
     states = predictor.states_after(Corpus.from_lengths(np.zeros(0), np.zeros(1, np.int64)))
     n_codes = predictor.next_log_proba(states).shape[1]
@@ -36,3 +37,22 @@ def successors(
         going = np.isin(keys, branches)
         rows, nodes = rows[going], np.searchsorted(branches, keys[going])
         states = predictor.advance(states, branches // n_codes, branches % n_codes)
+
+
+def entropies(predictor: Predictor, ended: Corpus, n_codes: int) -> np.ndarray:
+    """Give, for every code, the entropy of the model's prediction at its place."""
+    out = np.empty(len(ended.codes))
+    step = max(_MAX_CELLS // max(n_codes, 512), 1)
+    for start in range(0, len(ended), step):
+        rows = np.arange(start, min(start + step, len(ended)))
+        places = ended.offsets[rows]
+        states = predictor.states_after(Corpus.from_lengths(np.zeros(0), np.zeros_like(rows)))
+        while True:
+            out[places] = entr(np.exp(predictor.next_log_proba(states))).sum(axis=1)
+            going = np.flatnonzero(places + 1 < ended.offsets[rows + 1])
+            if not len(going):
+                break
+            states = predictor.advance(states, going, ended.codes[places[going]])
+            rows = rows[going]
+            places = places[going] + 1
+    return out
