@@ -274,6 +274,21 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         """
         return self._predictor(self._read(X)).log_likelihoods(self.ais_chains, self.ais_steps)
 
+    def surprisal(self, X: Any) -> list[np.ndarray]:
+        """Give minus the log-likelihood of each frame, given those before it.
+
+        Parameters
+        ----------
+        X : list of arrays of shape (n_frames, n_features), or one 3-D array
+            Sequences.
+
+        Returns
+        -------
+        list of ndarray of shape (n_frames,)
+            In nats. Each array sums to minus the sequence's ``score_samples``.
+        """
+        return self._predictor(self._read(X)).surprisals(self.ais_chains, self.ais_steps)
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Give a quick estimate of the mean of ``score_samples``, for comparing models.
 

@@ -152,6 +152,18 @@ class FramePredictor:
         self, n_chains: int, n_steps: int, *, may_enumerate: bool = True
     ) -> np.ndarray:
         """Give each sequence's log-likelihood."""
+        steps = self._log_likelihoods_along(n_chains, n_steps, may_enumerate)
+        return np.add.reduceat(steps, self._ended.offsets[:-1])
+
+    def surprisals(self, n_chains: int, n_steps: int) -> list[np.ndarray]:
+        """Give minus each frame's log-likelihood."""
+        steps = self._log_likelihoods_along(n_chains, n_steps, may_enumerate=True)
+        return self._corpus.split(-np.delete(steps, self._ended.offsets[1:] - 1))
+
+    def _log_likelihoods_along(
+        self, n_chains: int, n_steps: int, may_enumerate: bool
+    ) -> np.ndarray:
+        """Give each frame's log-likelihood, with a zero after each sequence."""
         device, out = self._device, np.zeros(len(self._ended.codes))
 
         def visit(window: Window) -> None:
@@ -169,7 +181,7 @@ class FramePredictor:
             out[positions] = device.get(log_weights - log_partitions)
 
         self._recurrence.sweep(self._reading, self._ended, visit)
-        return np.add.reduceat(out, self._ended.offsets[:-1])
+        return out
 
     def activities(self) -> list[np.ndarray]:
         """Give the hidden activities after each frame."""

@@ -185,3 +185,12 @@ def test_the_blank_frame_is_not_a_false_mode():
     X = [blocks[np.arange(start, start + 12) % 6] for start in range(6)]
     model = BernoulliRTRBM(32, cd_steps=3, max_iter=40, random_state=0).fit(X)
     np.testing.assert_array_equal(model.predict([x[:3] for x in X]), [x[3] for x in X])
+
+
+def test_a_frames_surprisal_is_what_it_takes_from_the_score():
+    frames = np.random.default_rng(0).integers(2, size=(5, 3)).astype(float)
+    model = BernoulliRTRBM(4, max_iter=2, random_state=0).fit([frames])
+    empty, steps = model.surprisal([frames[:0], frames])
+    scores = model.score_samples([frames[:n] for n in range(6)])
+    assert empty.shape == (0,)
+    np.testing.assert_allclose(steps, -np.diff(scores), atol=1e-5)
