@@ -65,6 +65,9 @@ intercept_initial_ : ndarray of shape (n_hidden,)
     The hidden biases at the first step.
 intercept_visible_ : ndarray of shape (n_visible,)
     The visible biases.""",
+    "resolved": """\
+resolved_params_ : dict
+    What each ``"auto"`` became. A clone with these parameters fits the same model.""",
     "curves": """\
 n_iter_ : int
     The number of epochs so far.

@@ -145,7 +145,7 @@ def _descend(
     for n, batch in enumerate(_batches(rows, n_steps, windows.max() + 1, rng), 1):
         set_gradient(network, windows, shares, rows, batch, gradient)
         rate = _RATE * min(n / _WARM_UP, 1 - (n - 1) / n_steps)
-        update(*fixed, rate, 1 / _BATCH_SIZE, math.sqrt(1 - 0.999**n) / (1 - 0.9**n), 1.0)
+        update(*fixed, rate, 1 / _BATCH_SIZE, math.sqrt(1 - 0.999**n) / (1 - 0.9**n), 1.0, 0.001)
     return network
 
 

@@ -6,12 +6,17 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from .._parameters import AUTO, FRACTION, NON_NEGATIVE, Rule, integer, one_of
+from .._compute.device import Device
+from .._parameters import AUTO, FRACTION, NON_NEGATIVE, Rule, auto, integer, one_of
+from .._training.estimator import DescentEstimator
 from .._training.layout import Weights
-from .._training.trainable import Trainable
 
 MAX_HIDDEN = 8192
+USUAL_EPOCHS = 10
+GRADIENT_COST = 3
+"""The work of a step of training, in steps of scoring."""
 # Mostly-off units generalise better, but their gradients are too small for plain descent.
 _INITIAL_BIASES = {"adam": -3.0, "sgd": -1.0}
 
@@ -24,15 +29,15 @@ _STEP_RANGE = Rule(
 )
 
 
-class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trainable):
+class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DescentEstimator):
     """An RTRBM's recurrent weights as fitted attributes, and their parameters."""
 
-    cd_steps: Any
+    n_hidden: Any
     init_scale: float
 
     _structure: ClassVar[tuple[str, ...]] = ("n_hidden",)
     _recurrent_rules: ClassVar[dict[str, Rule]] = {
-        **Trainable._training_rules,
+        **DescentEstimator._training_rules,
         "n_hidden": AUTO | integer(1, MAX_HIDDEN),
         "cd_steps": _STEPS | _STEP_RANGE,
         "solver": one_of("adam", "sgd"),
@@ -52,9 +57,15 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trai
     def _n_features_out(self) -> int:
         return len(self.intercept_hidden_)
 
-    def _step_range(self) -> tuple[int, int]:
-        first, last = np.broadcast_to(self.cd_steps, 2).tolist()
-        return first, last
+    def _width(self, usual: int) -> int:
+        """Give the number of hidden units, which the first call fixes."""
+        if hasattr(self, "components_"):
+            return len(self.components_)
+        return int(auto(self.n_hidden, usual))
+
+    def _device_for(self, n_steps: float, n_visible: int, n_hidden: int) -> Device:
+        """Choose the device for about the work of running a machine over this many steps."""
+        return self._device(n_steps * n_hidden * (n_hidden + n_visible))
 
     def _initial_recurrence(
         self, n_visible: int, n_hidden: int, rng: np.random.Generator
@@ -68,7 +79,7 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trai
         }
 
     def _weights(self) -> Weights:
-        self._fitted()
+        check_is_fitted(self)
         return {
             "drive": self.components_.T,
             "recurrent": self.recurrent_weights_.T,
@@ -77,8 +88,8 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Trai
             "visible": self.intercept_visible_,
         }
 
-    def _set_weights(self, weights: Weights) -> None:
-        n_visible, n_hidden = self._state["shape"]
+    def _set_recurrence(self, weights: Weights, n_visible: int, n_hidden: int) -> None:
+        """Store host weights as fitted attributes, without their padding."""
         self.components_ = weights["drive"][:n_visible, :n_hidden].T.copy()
         self.recurrent_weights_ = weights["recurrent"][:n_hidden, :n_hidden].T.copy()
         self.intercept_hidden_ = weights["hidden"][:n_hidden].copy()

@@ -6,21 +6,25 @@ import numpy as np
 from scipy.special import logit
 from sklearn.base import DensityMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from .._compute.device import Device
+from .._input.corpus import Corpus
 from .._input.frames import Frames, read_frames
 from .._input.targets import read_weights
-from .._parameters import Rule, auto, check_values, generator, integer
+from .._parameters import Rule, check_values, generator, integer
 from .._public import public
 from .._training.layout import Weights
+from .._training.loop import descend
+from .._training.progress import Monitor, Progress, extend_curves
 from .._training.rows import Rows, balanced_rows
 from .._training.schedule import Schedule
-from .._training.trainable import Monitor
-from .base import RecurrentEstimator
+from .._training.seen import Seen
+from .._training.stream import Stream
+from .base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
 from .frames import FrameObjective, FramePredictor
-from .objective import Settings
-from .trie import count_pieces
+from .settings import Evidence, resolve_for_frames, resolved_params
 
+_USUAL_WIDTH = 128
 _QUICK_CHAINS = 2
 
 
@@ -44,10 +48,11 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
     batch_size : int or "auto", default="auto"
         Sequences, or pieces of them, in an update. ``"auto"`` aims at 50 updates an epoch.
     dropout : float or "auto", default="auto"
-        The share of the recurrent input dropped in training. ``"auto"`` is more for less data.
+        The share of the recurrent input dropped in training. ``"auto"`` is more for less data, and
+        less where rows repeat.
     alpha : float or "auto", default="auto"
         Decay of the recurrent weights, per unit of learning rate. ``"auto"`` is more for less data,
-        and 0 for SGD.
+        less where rows repeat, and 0 for SGD.
     init_scale : float, default=0.1
         The standard deviation of the initial weights.
     bptt_steps : int, default=32
@@ -74,6 +79,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
     {recurrent}
     feedback_weights_ : ndarray of shape (n_visible, n_hidden)
         The weights to each visible unit from the activities of the step before.
+    {resolved}
     {curves}
 
     Notes
@@ -90,6 +96,9 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
     >>> model.predict([walk[:2]])
     array([[0, 0, 1, 0]])
     """
+
+    _means_: np.ndarray
+    """How often each feature was on in the first rows, which is where annealing starts."""
 
     _rules: ClassVar[dict[str, Rule]] = {
         **RecurrentEstimator._recurrent_rules,
@@ -175,10 +184,28 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         self
             The fitted model.
         """
-        return self._learn(X, sample_weight, monitor, streaming=False)
+        with self._fitting(resume=self._resumes(streaming=False)):
+            rng = self._training_rng()
+            rows, table = self._read_rows(X, sample_weight)
+            objective, schedule = self._plan(rows, table, streaming=False)
+            fitting, held = self._hold_out(rows) if self.early_stopping else (rows, None)
+
+            start = self._starting_weights(rng)
+            with objective.device.working() as run, Progress(self, monitor) as progress:
+                for epoch in descend(objective, schedule, start, fitting, held, rows, run, rng):
+                    self._set_weights(epoch.weights)
+                    progress.report(epoch)
+                    if progress.is_stopped:
+                        break
+            self._set_weights(progress.last.best)
+            self._stream_ = Stream.after_fit(rows)
+            progress.conclude()
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Make one more pass over the sequences.
+
+        A call changes the model in proportion to its share of all the data seen.
 
         Parameters
         ----------
@@ -187,14 +214,25 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         y : None
             Ignored.
         sample_weight : array-like of shape (n_sequences,), default=None
-            Counts, relative to the other rows of this call.
+            Counts.
 
         Returns
         -------
         self
             The updated model.
         """
-        return self._learn(X, sample_weight, None, streaming=True)
+        with self._fitting(resume=self._resumes(streaming=True)):
+            rng = self._training_rng()
+            rows, table = self._read_rows(X, sample_weight)
+            objective, schedule = self._plan(rows, table, streaming=True)
+
+            start = self._starting_weights(rng)
+            with objective.device.working() as run:
+                epoch, stream = self._stream_.learn(objective, schedule, start, rows, run, rng)
+            self._set_weights(epoch.weights)
+            self._stream_ = stream
+            extend_curves(self, epoch)
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Give each feature's probability of being on in the frame after each sequence.
@@ -344,67 +382,68 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         return list(np.concatenate([given, new], axis=1))
 
     def _read(self, X: Any) -> Frames:
-        return read_frames(X, self._fitted()["shape"][0])
+        check_is_fitted(self)
+        return read_frames(X, self.n_features_in_)
 
     def _predictor(self, frames: Frames) -> FramePredictor:
         check_values(self._rules, vars(self))
-        return FramePredictor(
-            self._weights(), frames, self._state["means"], self._state["seed"], self._device()
-        )
+        n_steps = len(frames.corpus.codes) * self.ais_steps
+        device = self._device_for(n_steps, self.n_features_in_, len(self.components_))
+        return FramePredictor(self._weights(), frames, self._means_, self._seed_, device)
 
-    def _learn(self, X: Any, sample_weight: Any, monitor: Monitor | None, streaming: bool) -> Self:
-        with self._fitting(resume=self._resumes(streaming)):
-            device, frames = self._device(), read_frames(X, getattr(self, "n_features_in_", None))
-            weights = read_weights(sample_weight, len(frames)) if len(frames) else np.zeros(0)
-            kept = np.flatnonzero(weights * frames.corpus.lengths)
-            if not len(kept):
-                raise ValueError("X has no frames of positive weight: nothing to learn from.")
-            frames = frames.take(kept)
-            rows, self.n_features_in_ = (
-                balanced_rows(frames.corpus, weights[kept]),
-                frames.table.shape[1],
-            )
+    def _read_rows(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray]:
+        """Give the training rows, and the table of distinct frames that their codes index."""
+        frames = read_frames(X, getattr(self, "n_features_in_", None))
+        weights = read_weights(sample_weight, len(frames)) if len(frames) else np.zeros(0)
+        kept = np.flatnonzero(weights * frames.corpus.lengths)
+        if not len(kept):
+            raise ValueError("X has no frames of positive weight: nothing to learn from.")
+        frames = frames.take(kept)
+        self.n_features_in_ = frames.table.shape[1]
+        return balanced_rows(frames.corpus, weights[kept]), frames.table
+
+    def _plan(
+        self, rows: Rows, table: np.ndarray, streaming: bool
+    ) -> tuple[FrameObjective, Schedule]:
+        """Add the rows to what has been seen, and resolve each "auto" by all of that."""
+        if not hasattr(self, "_seen_"):
+            self._seen_ = Seen()
+            self._stream_ = Stream()
             totals = np.bincount(rows.corpus.codes, rows.corpus.per_symbol(rows.weights))
-            self._state.setdefault("means", (totals @ frames.table + 0.5) / (totals.sum() + 1))
-            objective = FrameObjective(
-                self._settings(rows, device), frames.table, self._state["means"], device
-            )
-            objective.share_out(rows)
-            self._train(objective, self._schedule(), rows, monitor, streaming)
-        return self
+            self._means_ = (totals @ table + 0.5) / (totals.sum() + 1)
+        self._seen_ = self._seen_.add(_fingerprints(rows.corpus, table), rows.counts.sum())
 
-    def _settings(self, rows: Rows, device: Device) -> Settings:
-        _, n_hidden = self._state.setdefault(
-            "shape", (self.n_features_in_, int(auto(self.n_hidden, 128)))
-        )
-        n_pieces = count_pieces(rows.corpus, self.bptt_steps).sum()
-        scarcity = 14_000 / (self._count_distinct(rows) * rows.corpus.lengths.mean())
-        batch_size = int(np.clip(n_pieces // 50, 8, 1024 if device.is_gpu else 128))
-        return Settings(
-            n_hidden,
-            auto(self.batch_size, batch_size),
-            self.bptt_steps,
-            auto(self.dropout, min(0.1 * scarcity**0.5, 0.3)),
-            auto(self.alpha, min(0.1 * scarcity**0.5, 0.3) * (self.solver == "adam")),
-            self._step_range(),
-        )
+        n_hidden = self._width(_USUAL_WIDTH)
+        n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else USUAL_EPOCHS)
+        device = self._device_for(n_steps * np.mean(self.cd_steps), table.shape[1], n_hidden)
+        evidence = Evidence.of(rows, self._seen_)
+        settings, schedule = resolve_for_frames(self, rows, n_hidden, evidence, device)
+        self.resolved_params_ = resolved_params(settings, schedule)
 
-    def _schedule(self) -> Schedule:
-        rate = auto(self.learning_rate, 0.01)
-        patience = auto(self.n_iter_no_change, 4)
-        return Schedule(
-            self.solver, rate, self.max_iter, patience, self.tol, self.averaging, min_updates=25
-        )
+        objective = FrameObjective(settings, table, self._means_, device)
+        objective.share_out(rows)
+        return objective, schedule
 
-    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        n_features, n_hidden = self._state["shape"]
-        own = {"visible": logit(self._state["means"]), "feedback": np.zeros((n_hidden, n_features))}
-        return self._initial_recurrence(n_features, n_hidden, rng) | own
+    def _starting_weights(self, rng: np.random.Generator) -> Weights:
+        """Give the fitted weights, or draw new ones."""
+        if hasattr(self, "components_"):
+            return self._weights()
+        n_hidden = self.resolved_params_["n_hidden"]
+        weights = self._initial_recurrence(self.n_features_in_, n_hidden, rng)
+        feedback = np.zeros((n_hidden, self.n_features_in_))
+        return weights | {"visible": logit(self._means_), "feedback": feedback}
 
     def _weights(self) -> Weights:
         return super()._weights() | {"feedback": self.feedback_weights_.T}
 
     def _set_weights(self, weights: Weights) -> None:
-        super()._set_weights(weights)
-        n_features, n_hidden = self._state["shape"]
-        self.feedback_weights_ = weights["feedback"][:n_hidden, :n_features].T.copy()
+        n_hidden = self.resolved_params_["n_hidden"]
+        self._set_recurrence(weights, self.n_features_in_, n_hidden)
+        self.feedback_weights_ = weights["feedback"][:n_hidden, : self.n_features_in_].T.copy()
+
+
+def _fingerprints(corpus: Corpus, table: np.ndarray) -> np.ndarray:
+    """Hash each sequence by its frames' values, since their codes differ from call to call."""
+    bits = Corpus.from_lengths(table.view(np.int32).ravel(), np.full(len(table), table.shape[1]))
+    by_frame = bits.fingerprints().astype(np.int32)
+    return Corpus(by_frame[corpus.codes], corpus.offsets).fingerprints()

@@ -1,75 +1,102 @@
-"""The Kneser-Ney model that is mixed with the machine, and the rows that it is counted from."""
+"""The Kneser-Ney model that is mixed with the machine, and the evidence for its share."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from .._counts.estimate import Grams, build_table, kneser_ney
 from .._counts.predictor import NGramPredictor
 from .._counts.table import Table
-from .._training.memory import (
-    add_to_memory,
-    are_reserved,
-    lower_key_limit,
-    release_reserved,
-    row_keys,
-    split_reserved,
-)
+from .._counts.tally import Tally
+from .._parts import part
+from .._sequence_model.predictor import Predictor
 from .._training.rows import Rows
 
-_STREAM_HELD_OUT = 300  # Enough to fit one number on.
-_STALE_SHARE = 0.1  # Counting a row takes a good part of the time of training on it.
+USUAL_SHARE = 0.2
+"""For when no rows are held out."""
+# At most a half: a machine that is poor because it stopped early may yet be trained further.
+_SHARES = np.linspace(0, 0.5, 26)
+_USUAL_GAIN = 0.02
+# In nats a symbol. Less is not worth the counts' time and memory, and may be luck.
+_LEAST_GAIN = 0.002
+_ENOUGH_SYMBOLS = 2**16  # To fit one number on.
+_STALE_SHARE = 0.05  # Building the table takes a good part of the time of an epoch.
 
 
+@part
+@dataclass(frozen=True)
 class Counts:
-    """Reads and replaces entries of ``state``, a copy of what was saved. Rows end with END.
+    """A tally of n-grams, and its smoothed table. Rows end with END."""
 
-    ``memory`` and ``keys`` are the remembered rows, and ``pending`` how many of them ``table``
-    lacks. ``reserved`` holds a stream's held-out rows, with their ``log_proba_without``.
+    tally: Tally
+    table: Table
+    pending: float = 0.0
+    """The total count of the n-grams that have come since the table was built."""
+
+    @classmethod
+    def of(cls, tally: Tally, rows: Rows, n_codes: int, n_passes: float = 1.0) -> Self:
+        """Add rows to a tally, and smooth it."""
+        tally = tally.add(rows.corpus, rows.counts, rows.labels)
+        return cls(tally, tally.table(n_codes, n_passes=n_passes))
+
+    def add(self, rows: Rows, n_codes: int, n_passes: float) -> Self:
+        """Count a chunk of a stream. The table follows once enough of the counts are new."""
+        pending = self.pending + float(rows.counts @ rows.corpus.lengths)
+        if pending > _STALE_SHARE * self.tally.grams.counts.sum():
+            return self.of(self.tally, rows, n_codes, n_passes)
+        tally = self.tally.add(rows.corpus, rows.counts, rows.labels)
+        return type(self)(tally, self.table, pending)
+
+    def predictor(self, n_codes: int) -> NGramPredictor:
+        return NGramPredictor(self.table, self.tally.order - 1, n_codes, is_smoothed=True)
+
+
+def gains_by_share(machine: Predictor, counts: Predictor, rows: Rows) -> np.ndarray:
+    """Give what each candidate share gains over the machine alone, in nats a symbol.
+
+    The rows are in random order, and only the first are used where they are many.
+    """
+    corpus = rows.corpus.slice(*rows.corpus.chunks(_ENOUGH_SYMBOLS)[0])
+    weights = corpus.per_symbol(rows.counts[: len(corpus)])
+    log_ratios = counts.log_proba_along(corpus) - machine.log_proba_along(corpus)
+    excess = np.expm1(log_ratios.clip(max=700))
+    return np.array([np.log1p(share * excess) @ weights for share in _SHARES]) / weights.sum()
+
+
+@part
+@dataclass(frozen=True)
+class ShareEvidence:
+    """Two results of ``gains_by_share``, from which the counts' share follows.
+
+    Rows that neither part has learnt give a fair verdict, but are not all that will come where rows
+    repeat. Learnt rows flatter the counts, so they may only lower the share.
     """
 
-    def __init__(self, saved: dict[str, Any], order: int, n_codes: int) -> None:
-        self.state, self._order, self._n_codes = dict(saved), order, n_codes
+    on_new_rows: np.ndarray
+    on_all_rows: np.ndarray
 
-    def _table_of(self, rows: Rows) -> Table:
-        grams = Grams.of(rows.corpus, self._order, rows.weights, rows.labels)
-        return build_table(grams.merged(), self._n_codes, kneser_ney)
+    @classmethod
+    def favouring(cls, share: float = USUAL_SHARE) -> Self:
+        """Stand in for evidence, with a parabola that peaks at this share."""
+        gains = _USUAL_GAIN * _SHARES * (2 * share - _SHARES) / max(share, _SHARES[1]) ** 2
+        return cls(gains, gains)
 
-    def _predictor_of(self, table: Table) -> NGramPredictor:
-        return NGramPredictor(table, self._order - 1, self._n_codes, is_smoothed=True)
+    def share(self, n_passes: float) -> float:
+        """Give the best share, for a model that has been given its rows this many times.
 
-    def predictor(self) -> NGramPredictor:
-        return self._predictor_of(Table(*self.state["table"]))
-
-    def log_proba_without(self, held: Rows, others: Rows) -> np.ndarray:
-        """Give the log-probability of each held-out symbol, as counted from the other rows."""
-        return self._predictor_of(self._table_of(others)).log_proba_along(held.corpus)
-
-    def _memorise(self, rows: Rows) -> Rows:
-        memory, is_new = add_to_memory(self.state, rows, 1)
-        self.state["pending"] = self.state.get("pending", 0) + int(is_new.sum())
-        return memory
-
-    def _count(self, memory: Rows) -> None:
-        self.state.update(table=list(self._table_of(memory)), pending=0)
-
-    def add_whole(self, rows: Rows) -> None:
-        """Count the rows of a whole fit, after which no row can be reserved."""
-        self._count(self._memorise(rows))
-        release_reserved(self.state)
-
-    def add_chunk(self, rows: Rows, fraction: float, is_used: bool) -> Rows:
-        """Take in a stream's rows, and give those that are not reserved from the machine.
-
-        Counts that are not used yet are put off until there are rows to judge them on.
+        Further passes bring no new rows to judge on. They improve the machine and not the counts,
+        so a high share from the first pass falls towards the usual one.
         """
-        state, memory = self.state, self._memorise(rows)
-        is_stale = state["pending"] > _STALE_SHARE * len(memory)
-        # No row may be freed for training while ``reserved`` still holds it.
-        lower_key_limit(state, min(fraction, 0.5), _STREAM_HELD_OUT if is_stale else len(memory))
-        if is_stale and (split := split_reserved(state)):
-            held, others = split
-            state["reserved"] = [held.arrays(), self.log_proba_without(held, others)]
-        if is_stale and (is_used or "reserved" in state):
-            self._count(memory)
-        return rows.where(~are_reserved(state, row_keys(rows)))
+        best = min(self.on_new_rows.argmax(), self.on_all_rows.argmax())
+        if self.on_all_rows[best] < _LEAST_GAIN:
+            return 0.0
+        most = USUAL_SHARE + (_SHARES[-1] - USUAL_SHARE) / n_passes
+        return round(float(min(_SHARES[best], most)), 2)
+
+    def with_new_rows(self, gains: np.ndarray, weight: float) -> Self:
+        """Move the verdict on new rows this part of the way to ``gains``."""
+        return type(self)(self.on_new_rows + weight * (gains - self.on_new_rows), self.on_all_rows)
+
+    def with_any_rows(self, gains: np.ndarray, weight: float) -> Self:
+        """Move the verdict on all rows this part of the way to ``gains``."""
+        return type(self)(self.on_new_rows, self.on_all_rows + weight * (gains - self.on_all_rows))

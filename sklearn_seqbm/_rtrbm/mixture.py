@@ -10,35 +10,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from .._compute.device import Array, Device
 from .._counts.predictor import NGramPredictor
 from .._input.corpus import Corpus
 from .._sequence_model.predictor import Predictor
-from .._training.rows import Rows
 
-USUAL_SHARE = 0.2
-"""For when no rows are held out."""
-_MAX_SHARE = 0.5  # A machine that is poor because it stopped early may yet be trained further.
-# In nats a symbol. Less is not worth the counts' time and memory, and may be luck.
-_LEAST_GAIN = 0.002
 _CHUNK_SYMBOLS = 2**16
 
 
 def _mixed(machine: np.ndarray, counted: np.ndarray, share: float) -> np.ndarray:
     return np.log((1 - share) * np.exp(machine) + share * np.exp(counted))
-
-
-def fit_share(machine: Predictor, held: Rows, counted: np.ndarray) -> float:
-    """Give the share that best explains held-out rows, given the counts' log-probabilities."""
-    own, weights = machine.log_proba_along(held.corpus), held.corpus.per_symbol(held.weights)
-
-    def loss(share: float) -> float:
-        return np.average(own - _mixed(own, counted, share), weights=weights)
-
-    best = minimize_scalar(loss, bounds=(0, _MAX_SHARE), method="bounded", options={"xatol": 1e-3})
-    return float(best.x) if best.fun < -_LEAST_GAIN else 0.0
 
 
 @dataclass(frozen=True)

@@ -4,22 +4,30 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._compute.threads import Job
 from .._counts.predictor import MAX_ORDER
+from .._counts.tally import Tally
 from .._input.corpus import Corpus
 from .._parameters import AUTO, NON_NEGATIVE, Rule, auto, integer, one_of
 from .._public import public
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.predictor import Predictor, unknown_probability
 from .._training.layout import Weights
-from .._training.memory import remember
+from .._training.loop import descend
+from .._training.progress import Monitor, Progress, extend_curves
 from .._training.rows import Rows, balanced_rows
-from .._training.schedule import Schedule
-from .._training.trainable import Monitor
-from .base import RecurrentEstimator
-from .counts import Counts
-from .mixture import USUAL_SHARE, MixedPredictor, fit_share
-from .settings import ngram_order_for, resolve, usual_width
+from .._training.schedule import Epoch, Schedule
+from .._training.seen import Seen
+from .._training.stream import Stream
+from .base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
+from .counts import Counts, ShareEvidence, gains_by_share
+from .mixture import MixedPredictor
+from .settings import (
+    USUAL_NGRAM_ORDER,
+    Evidence,
+    resolve_for_symbols,
+    resolved_params,
+    width_for_symbols,
+)
 from .symbols import SymbolObjective, SymbolPredictor
 from .weights import MAX_WEIGHT
 
@@ -39,9 +47,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         repeat.
     ngram_order : int or "auto", default="auto"
         The order of a Kneser-Ney model whose next-symbol probabilities are mixed with the
-        machine's, at most 32. With it, the fitted model holds training sequences. 0 gives the
-        machine alone. ``"auto"`` is 6 where ``n_hidden``, ``gradient``, ``solver`` and
-        ``early_stopping`` have their defaults, and otherwise 0.
+        machine's, at most 32. 0 gives the machine alone. ``"auto"`` is 6.
     gradient : {"exact", "cd"}, default="exact"
         The exact gradient of the likelihood, or the paper's contrastive divergence.
     cd_steps : int or (int, int), default=(1, 10)
@@ -83,8 +89,9 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     {recurrent}
     ngram_share_ : float
         The Kneser-Ney model's share of each probability, from 0 to 0.5. It is fitted on the
-        held-out rows. Without any, it is 0.2 where ``ngram_order`` is a positive number, and
-        otherwise 0. The curves below are those of the machine alone.
+        held-out rows, and without any is at most 0.2. The curves below are those of the machine
+        alone.
+    {resolved}
     {curves}
 
     Examples
@@ -101,8 +108,11 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     10
     """
 
-    n_iter_: int
-    validation_loss_curve_: np.ndarray
+    ngram_share_: float
+    _counts_: Counts | None
+    _share_evidence_: ShareEvidence | None
+    _is_share_final_: bool
+    """Whether a finished fit has learnt the held-out rows, which would mislead a warm start."""
 
     _rules: ClassVar[dict[str, Rule]] = {
         **SequenceModel._rules,
@@ -194,14 +204,35 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         self
             The fitted model.
         """
-        return self._learn(X, sample_weight, monitor, streaming=False)
+        with self._fitting(resume=self._resumes(streaming=False)):
+            rng = self._training_rng()
+            rows = balanced_rows(*self._read_ended(X, sample_weight))
+            objective, schedule = self._plan(rows, streaming=False)
+            order = self.resolved_params_["ngram_order"]
+            fitting, held = self._hold_out(rows) if self.early_stopping or order else (rows, None)
+
+            start = self._starting_weights(rows, rng)
+            with objective.device.working() as run, Progress(self, monitor) as progress:
+                for epoch in descend(objective, schedule, start, fitting, held, rows, run, rng):
+                    self._set_weights(epoch.weights)
+                    progress.report(epoch)
+                    if progress.is_stopped:
+                        break
+            self._set_weights(progress.last.best)
+            self._stream_ = Stream.after_fit(rows)
+
+            if order:
+                counts = self._count(rows)
+                self._weigh_counts(counts, fitting, held, progress.last)
+                self._counts_ = counts if self.ngram_share_ else None
+            progress.conclude()
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Make one more pass over the sequences.
 
-        The first call fixes the alphabet, so give ``alphabet`` if later chunks add symbols. With
-        counts, a tenth of the rows, or about 300 at most, are kept from the machine to fit
-        ``ngram_share_`` on.
+        A call changes the model in proportion to its share of all the data seen. The first fixes
+        the alphabet, so give ``alphabet`` if later chunks add symbols.
 
         Parameters
         ----------
@@ -210,14 +241,34 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         y : None
             Ignored.
         sample_weight : array-like of shape (n_sequences,), default=None
-            Counts, relative to the other rows of this call.
+            Counts, such as word frequencies.
 
         Returns
         -------
         self
             The updated model.
         """
-        return self._learn(X, sample_weight, None, streaming=True)
+        is_first = not self._resumes(streaming=True)
+        with self._fitting(resume=not is_first):
+            rng = self._training_rng()
+            rows = balanced_rows(*self._read_ended(X, sample_weight))
+            if not is_first and self._counts_:
+                self._weigh_counts_before_learning(self._counts_, rows)
+            objective, schedule = self._plan(rows, streaming=True)
+
+            start = self._starting_weights(rows, rng)
+            with objective.device.working() as run:
+                epoch, stream = self._stream_.learn(objective, schedule, start, rows, run, rng)
+            self._set_weights(epoch.weights)
+            self._stream_ = stream
+            extend_curves(self, epoch)
+
+            if self._counts_:
+                self._counts_ = self._counts_.add(rows, self._n_codes, self._seen_.n_passes)
+            elif is_first and self.resolved_params_["ngram_order"]:
+                self._counts_ = self._count(rows)
+                self._set_share(ShareEvidence.favouring())
+        return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Give each sequence's hidden activities, pooled as ``pooling`` says.
@@ -235,84 +286,94 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         return self._pooled_states(self._encode(X), self.pooling)
 
     @property
-    def ngram_share_(self) -> float:
-        """The Kneser-Ney model's share of each probability."""
-        return self._fitted().get("ngram_share", 0.0)
+    def _n_codes(self) -> int:
+        """The alphabet, END and UNKNOWN. The machine has no unit for the last."""
+        return len(self._alphabet) + 2
 
     def _pooled_states(self, corpus: Corpus, pooling: str) -> np.ndarray:
-        predictor = self._machine(self._weights())
+        predictor = self._machine(self._weights(), len(corpus.codes))
         out = np.empty((len(corpus), self._n_features_out), np.float32)
         for start, stop in corpus.chunks(2**19):
             out[start:stop] = predictor.pooled_activities(corpus.slice(start, stop), pooling)
         return out
 
-    def _learn(self, X: Any, sample_weight: Any, monitor: Monitor | None, streaming: bool) -> Self:
-        with self._fitting(resume=self._resumes(streaming)):
-            device = self._device()
-            rows = balanced_rows(*self._read_ended(X, sample_weight))
-            n_symbols = self._count_distinct(rows) * float(rows.corpus.lengths.mean())
-            n_hidden = int(auto(self.n_hidden, usual_width(rows, n_symbols)))
-            _, n_hidden = self._state.setdefault("shape", (len(self._alphabet) + 1, n_hidden))
-            settings, schedule = resolve(self, rows, n_hidden, n_symbols, device, streaming)
-            objective = SymbolObjective(settings, len(self._alphabet) + 1, device)
-            objective.share_out(rows)
-            self._state.setdefault("ngram_order", ngram_order_for(self))
-            if streaming:
-                self._stream(objective, schedule, rows)
-            else:
-                self._fit_whole(objective, schedule, rows, monitor)
-        return self
+    def _plan(self, rows: Rows, streaming: bool) -> tuple[SymbolObjective, Schedule]:
+        """Add the rows to what has been seen, and resolve each "auto" by all of that."""
+        if not hasattr(self, "_seen_"):
+            self._seen_ = Seen()
+            self._stream_ = Stream()
+            self._counts_ = None
+            self._share_evidence_ = None
+            self._is_share_final_ = False
+            self.ngram_share_ = 0.0
+        self._seen_ = self._seen_.add(rows.corpus.fingerprints(), rows.counts.sum())
 
-    def _counts(self) -> Counts:
-        state = self._state
-        return Counts(state.get("counts", {}), state["ngram_order"], len(self._alphabet) + 2)
+        evidence = Evidence.of(rows, self._seen_)
+        n_hidden = self._width(width_for_symbols(evidence))
+        n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else USUAL_EPOCHS)
+        device = self._device_for(n_steps, self._n_codes, n_hidden)
+        settings, schedule = resolve_for_symbols(self, rows, n_hidden, evidence, device, streaming)
+        order = int(auto(self.ngram_order, USUAL_NGRAM_ORDER))
+        self.resolved_params_ = resolved_params(settings, schedule) | {"ngram_order": order}
 
-    def _share_so_far(self) -> float:
-        """Give the counts' share, which without evidence is 0 unless they were asked for."""
-        is_asked_for = self.ngram_order not in ("auto", 0)
-        return self._state.setdefault("ngram_share", USUAL_SHARE * is_asked_for)
+        objective = SymbolObjective(settings, self._n_codes - 1, device)
+        objective.share_out(rows)
+        return objective, schedule
 
-    def _fit_whole(
-        self, objective: SymbolObjective, schedule: Schedule, rows: Rows, monitor: Monitor | None
-    ) -> None:
-        limit = getattr(self, "n_iter_", 0) + self.max_iter
-        self._train(objective, schedule, rows, monitor, streaming=False)
-        # Finished last passes have learnt the held-out rows, which would mislead a warm start.
-        if self.n_iter_ < limit and np.isnan(self.validation_loss_curve_[-1]):
-            self._state["is_share_final"] = True
-        if self._share_so_far():
-            counts = self._counts()
-            counts.add_whole(rows)
-            self._state["counts"] = counts.state
-        else:
-            self._state.pop("counts", None)
+    def _count(self, rows: Rows) -> Counts:
+        """Give the counts with these rows added."""
+        tally = Tally.empty(self.resolved_params_["ngram_order"])
+        if self._counts_:
+            tally = self._counts_.tally
+        return Counts.of(tally, rows, self._n_codes, self._seen_.n_passes)
 
-    def _stream(self, objective: SymbolObjective, schedule: Schedule, rows: Rows) -> None:
-        state, counts = self._state, self._counts()
-        if state["ngram_order"] and (counts.state or "ngram_share" not in state):
-            fraction = self.validation_fraction * self.early_stopping
-            rows = counts.add_chunk(rows, fraction, is_used=self._share_so_far() > 0)
-            state["counts"] = counts.state
-        if len(rows):
-            self._train(objective, schedule, rows, None, streaming=True)
-        if "reserved" in counts.state:
-            arrays, counted = counts.state["reserved"]
-            machine = self._machine(self._weights())
-            state["ngram_share"] = fit_share(machine, Rows.from_arrays(arrays), counted)
+    def _weigh_counts(self, counts: Counts, fitting: Rows, held: Rows | None, last: Epoch) -> None:
+        """Fit the counts' share on the held-out rows, with both parts as they were without them."""
+        if self._is_share_final_:
+            return
+        evidence = ShareEvidence.favouring()
+        if held and last.unexposed:
+            unexposed = Counts.of(Tally.empty(counts.tally.order), fitting, self._n_codes)
+            gains = self._gains(last.unexposed, unexposed, held)
+            evidence = ShareEvidence(gains, gains)
+            self._is_share_final_ = bool(np.isnan(last.validation_loss)) and not last.is_cut_short
 
-    def _side_jobs(self, fitting: Rows, held: Rows | None) -> list[Job]:
-        if held is None or not self._state["ngram_order"] or "is_share_final" in self._state:
-            return []
-        return [lambda: self._counts().log_proba_without(held, remember(fitting, 1)[0])]
+        # Rows that came more than once will come again, so they have a say too.
+        repeated = fitting.where(fitting.counts > 1.5)
+        if len(repeated):
+            gains = self._gains(last.best, counts, repeated)
+            evidence = evidence.with_any_rows(gains, repeated.counts.sum() / fitting.counts.sum())
+        self._set_share(evidence)
 
-    def _calibrate(self, weights: Weights, held: Rows, results: list[Any]) -> None:
-        if results:
-            n_symbols, n_hidden = self._state["shape"]
-            machine = self._machine(weights | {"drive": weights["drive"][:n_symbols, :n_hidden]})
-            self._state["ngram_share"] = fit_share(machine, held, results[0])
+    def _weigh_counts_before_learning(self, counts: Counts, rows: Rows) -> None:
+        """Revise the counts' share by how both parts score a chunk, in proportion to its size."""
+        evidence = self._share_evidence_ or ShareEvidence.favouring(self.ngram_share_)
+        gains = self._gains(self._weights(), counts, rows)
+        evidence = evidence.with_any_rows(gains, self._stream_.share_of(rows))
+        new = rows.where(self._seen_.are_surely_new(rows.corpus.fingerprints()))
+        if len(new):
+            gains = self._gains(self._weights(), counts, new)
+            evidence = evidence.with_new_rows(gains, self._stream_.share_of(new))
+        self._set_share(evidence)
 
-    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        n_symbols, n_hidden = self._state["shape"]
+    def _gains(self, weights: Weights, counts: Counts, rows: Rows) -> np.ndarray:
+        n_hidden = len(self.components_)
+        unpadded = weights | {"drive": weights["drive"][: self._n_codes - 1, :n_hidden]}
+        return gains_by_share(self._machine(unpadded), counts.predictor(self._n_codes), rows)
+
+    def _set_share(self, evidence: ShareEvidence) -> None:
+        self._share_evidence_ = evidence
+        self.ngram_share_ = evidence.share(self._seen_.n_passes)
+
+    def _set_weights(self, weights: Weights) -> None:
+        self._set_recurrence(weights, self._n_codes - 1, self.resolved_params_["n_hidden"])
+
+    def _starting_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
+        """Give the fitted weights, or draw new ones."""
+        if hasattr(self, "components_"):
+            return self._weights()
+        n_symbols = self._n_codes - 1
+        n_hidden = self.resolved_params_["n_hidden"]
         weights = self._initial_recurrence(n_symbols, n_hidden, rng)
         drive = weights["drive"] = weights["drive"].clip(-MAX_WEIGHT, MAX_WEIGHT)
         # The visible biases cancel the random weights, so training starts from symbol frequencies.
@@ -321,12 +382,14 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         offsets = np.log1p(priors * np.expm1(drive)).sum(axis=1)
         return weights | {"visible": np.log(counts[: len(drive)] + 0.5) - offsets + offsets.mean()}
 
-    def _machine(self, weights: Weights) -> SymbolPredictor:
+    def _machine(self, weights: Weights, n_steps: int = 0) -> SymbolPredictor:
         unknown = unknown_probability(self._symbol_counts_)
-        return SymbolPredictor(weights, unknown, self._device())
+        device = self._device_for(n_steps, *weights["drive"].shape)
+        return SymbolPredictor(weights, unknown, device)
 
     def _predictor(self) -> Predictor:
-        machine, share = self._machine(self._weights()), self.ngram_share_
-        if not share:
+        machine = self._machine(self._weights())
+        if not (self.ngram_share_ and self._counts_):
             return machine
-        return MixedPredictor(machine, self._counts().predictor(), share, self._device())
+        counts = self._counts_.predictor(self._n_codes)
+        return MixedPredictor(machine, counts, self.ngram_share_, self._device().host)

@@ -1,6 +1,8 @@
-"""What ``"auto"`` means for the symbol RTRBM. The rules were fitted on validation splits."""
+"""What ``"auto"`` means for the two RTRBMs. The rules were fitted on validation splits."""
 
-from typing import Any
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -8,73 +10,173 @@ from .._compute.device import Device
 from .._parameters import auto
 from .._training.rows import Rows
 from .._training.schedule import Schedule
-from .objective import Settings
+from .._training.seen import Seen
 from .trie import count_pieces
+from .weights import Settings
 
+USUAL_NGRAM_ORDER = 6
 _TYPICAL_SYMBOLS = 30_000
+_TYPICAL_FRAMES = 14_000
 _REPEATS = 1.25
+_MAX_COPIES = 3
+_OFTEN = 64
 
 
-def _repetition(rows: Rows) -> float:
-    """Give about how many times the usual distinct row occurs, from 1 to 4."""
-    return float(np.clip(1 / np.median(rows.weights), 1, 4).round(2))
+class Evidence(NamedTuple):
+    """How much the data says. Regularisation follows it."""
+
+    n_steps: float
+    """The symbols or frames in the distinct rows."""
+    repetition: float
+    """About how many times a distinct row occurs, from 1 up."""
+
+    @classmethod
+    def of(cls, rows: Rows, seen: Seen) -> Self:
+        """Measure all that has been seen, of which ``rows`` are the latest."""
+        # That most rows come two or three times may only mean that the data was copied.
+        n_copies = np.clip(np.median(rows.counts), 1, _MAX_COPIES)
+        repetition = max(round(float(seen.weight / seen.n_brought / n_copies), 2), 1.0)
+        return cls(seen.n_distinct * float(rows.corpus.lengths.mean()), repetition)
+
+    @property
+    def has_repeats(self) -> bool:
+        return self.repetition > _REPEATS
+
+    @property
+    def excess(self) -> float:
+        """How many times over the rows count as often repeated, from 1 up.
+
+        The rarest of such rows are well attested, yet have a tiny share of the gradient. Noise from
+        dropout or from small batches would drown it.
+        """
+        return max(self.repetition / _OFTEN, 1.0)
 
 
-def usual_width(rows: Rows, n_symbols: float) -> int:
-    """Choose the number of hidden units, given the symbols in distinct sequences."""
-    steps = (5_000, 500_000, 10**6) if _repetition(rows) > _REPEATS else (5_000, 50_000, 100_000)
-    return 128 + 64 * sum(n_symbols >= least for least in steps)
+def _eased(dropout: float, evidence: Evidence) -> float:
+    """Lower the dropout as rows repeat, and drop it once they do so often."""
+    return 0.0 if evidence.excess > 1 else dropout / evidence.repetition**0.25
 
 
-def ngram_order_for(model: Any) -> int:
-    """Leave the machine alone for those who study it, by naming a size or the paper's training."""
-    is_default = (model.n_hidden, model.gradient, model.solver) == ("auto", "exact", "adam")
-    return int(auto(model.ngram_order, 6 if is_default and model.early_stopping else 0))
+def _for_repeats(schedule: Schedule, evidence: Evidence) -> Schedule:
+    """Train for longer as rows repeat, so as to reach the rarest."""
+    if not evidence.has_repeats:
+        return schedule
+    doublings = math.log2(evidence.repetition)
+    return replace(
+        schedule,
+        min_final_epochs=round(10.5 * doublings),
+        min_total_updates=round(schedule.min_total_updates * max(doublings / 2, 1)),
+        # Batches are larger by the excess.
+        min_updates=max(round(schedule.min_updates / evidence.excess), 10),
+        # Once the common rows are learnt, Adam must forget their far larger gradients.
+        forgetting=min(schedule.forgetting * evidence.excess, 0.01),
+    )
 
 
-def _usual_batch_size(rows: Rows, bptt_steps: int, repeats: bool, device: Device) -> int:
+def width_for_symbols(evidence: Evidence) -> int:
+    """Choose the number of hidden units."""
+    steps = (5_000, 500_000, 10**6) if evidence.has_repeats else (5_000, 50_000, 100_000)
+    return 128 + 64 * sum(evidence.n_steps >= least for least in steps)
+
+
+def _usual_batch_size(rows: Rows, bptt_steps: int, evidence: Evidence, device: Device) -> int:
     """Aim at about 100 updates an epoch, within what keeps the device's matrix products busy."""
     n_pieces = int(count_pieces(rows.corpus, bptt_steps).sum())
     most_rows, most_steps = (4096, 2**17) if device.is_gpu else (512, 2**13)
     most = min(most_rows, most_steps * n_pieces // len(rows.corpus.codes))
-    return max(min(n_pieces // 100, most), 32 if n_pieces < 2000 and not repeats else 64)
+    least = 32 if n_pieces < 2000 and not evidence.has_repeats else 64
+    return max(min(max(n_pieces // 100, round(least * evidence.excess)), most), least)
 
 
-def resolve(
-    model: Any, rows: Rows, n_hidden: int, n_symbols: float, device: Device, streaming: bool
+def resolve_for_symbols(
+    model: Any, rows: Rows, n_hidden: int, evidence: Evidence, device: Device, streaming: bool
 ) -> tuple[Settings, Schedule]:
-    """Regularise more where distinct data is scarce, and end more finely where rows repeat.
+    """Regularise more where distinct data is scarce, and less, without limit, as rows repeat.
 
     Repeats pin probabilities down closely enough for the bias of dropout, of decay and of a high
     last rate to show. The noise of a high first rate regularises instead, and leaves none, except
     in a stream, which has no last passes to remove it.
     """
-    scarcity, is_adam = _TYPICAL_SYMBOLS / n_symbols, model.solver == "adam"
-    repetition = _repetition(rows)
-    repeats = repetition > _REPEATS
+    scarcity = _TYPICAL_SYMBOLS / evidence.n_steps
+    repetition = evidence.repetition
     decay = min(0.1 * scarcity ** (0.7 if scarcity > 1 else 0.25), 2.0) / repetition**0.75
     decay *= (n_hidden / 192) ** 0.7  # More units need smaller weights for the same effect.
-    rate = 0.025 * min(256 / n_hidden, 1) * repetition**0.25 / max(scarcity, 1) ** 0.2
-    dropout = min(0.14 * scarcity**0.5 / repetition**0.25, 0.45)
-    if repeats and not streaming:
-        rate, decay, dropout = rate * 3, decay / 2, dropout / 2
+    dropout = _eased(min(0.14 * scarcity**0.5, 0.45), evidence)
+
+    # The rate and the search answer to repeats only so far: steps must stay stable.
+    boost = min(repetition, 4)
+    rate = 0.025 * min(256 / n_hidden, 1) * boost**0.25 / max(scarcity, 1) ** 0.2
+    if evidence.has_repeats and not streaming:
+        rate *= 3
+        decay /= 2
+        dropout /= 2
+
+    is_adam = model.solver == "adam"
+    batch_size = _usual_batch_size(rows, model.bptt_steps, evidence, device)
     settings = Settings(
         n_hidden,
-        auto(model.batch_size, _usual_batch_size(rows, model.bptt_steps, repeats, device)),
+        auto(model.batch_size, batch_size),
         model.bptt_steps,
         auto(model.dropout, dropout),
         auto(model.alpha, decay if is_adam else 0.0),
-        model._step_range() if model.gradient == "cd" else None,
+        _step_range(model.cd_steps) if model.gradient == "cd" else None,
     )
     schedule = Schedule(
         model.solver,
         auto(model.learning_rate, rate if is_adam else 0.3),
         model.max_iter,
-        auto(model.n_iter_no_change, round(3 * repetition**0.5)),
-        auto(model.tol, 5e-4 / repetition),
+        auto(model.n_iter_no_change, round(3 * boost**0.5)),
+        auto(model.tol, 5e-4 / boost),
         model.averaging,
+        model.early_stopping,
         final_share=0.6,
-        min_final_epochs=round(7 * (repetition - 1)),
-        final_rate=0.5 if model.averaging and not repeats else 0.0,
+        final_rate=0.5 if model.averaging and not evidence.has_repeats else 0.0,
     )
-    return settings, schedule
+    return settings, _for_repeats(schedule, evidence)
+
+
+def resolve_for_frames(
+    model: Any, rows: Rows, n_hidden: int, evidence: Evidence, device: Device
+) -> tuple[Settings, Schedule]:
+    """Regularise more where distinct data is scarce, and less as rows repeat."""
+    n_pieces = count_pieces(rows.corpus, model.bptt_steps).sum()
+    batch_size = int(min(max(n_pieces // 50, 8 * evidence.excess), 1024 if device.is_gpu else 128))
+    strength = min(0.1 * (_TYPICAL_FRAMES / evidence.n_steps) ** 0.5, 0.3)
+    decay = strength / evidence.repetition**0.75
+    settings = Settings(
+        n_hidden,
+        auto(model.batch_size, batch_size),
+        model.bptt_steps,
+        auto(model.dropout, _eased(strength, evidence)),
+        auto(model.alpha, decay if model.solver == "adam" else 0.0),
+        _step_range(model.cd_steps),
+    )
+    schedule = Schedule(
+        model.solver,
+        auto(model.learning_rate, 0.01),
+        model.max_iter,
+        auto(model.n_iter_no_change, 4),
+        model.tol,
+        model.averaging,
+        model.early_stopping,
+        min_updates=25,
+    )
+    return settings, _for_repeats(schedule, evidence)
+
+
+def resolved_params(settings: Settings, schedule: Schedule) -> dict[str, Any]:
+    """Give the value in use of each parameter of both RTRBMs that may be ``"auto"``."""
+    return {
+        "n_hidden": settings.n_hidden,
+        "learning_rate": schedule.learning_rate,
+        "batch_size": settings.batch_size,
+        "dropout": settings.dropout,
+        "alpha": settings.alpha,
+        "n_iter_no_change": schedule.patience,
+        "tol": schedule.tol,
+    }
+
+
+def _step_range(cd_steps: Any) -> tuple[int, int]:
+    first, last = np.broadcast_to(cd_steps, 2).tolist()
+    return first, last

@@ -19,6 +19,7 @@ def update(
     scale: float,
     correction: float,
     blend: float,
+    forgetting: float,
 ) -> None:
     """Sum and clear the shards' gradients, take a step, and move the running average.
 
@@ -41,7 +42,7 @@ def update(
             direction = load(state, (2, i)) * 0.9 + (g * 0.1 + 1e-30)
             store(state, (2, i), direction)
             if adam:
-                square = load(state, (3, i)) * 0.999 + (g * g * 0.001 + 1e-30)
+                square = load(state, (3, i)) * (1 - forgetting) + (g * g * forgetting + 1e-30)
                 store(state, (3, i), square)
                 direction = quotient(direction, sqrt(square) + 1e-8)
             w = minimum(maximum(w * keep - direction * (step * correction), -bound), bound)

@@ -20,6 +20,8 @@ from .._parameters import (
     one_of,
 )
 from .rows import Rows, hold_out
+from .seen import Seen
+from .stream import Stream
 
 
 class DescentEstimator(Estimator):
@@ -39,7 +41,10 @@ class DescentEstimator(Estimator):
     loss_curve_: np.ndarray
     validation_loss_curve_: np.ndarray
     monitor_curves_: dict[str, np.ndarray]
+    resolved_params_: dict[str, Any]
     _seed_: int
+    _seen_: Seen
+    _stream_: Stream
 
     _training_rules: ClassVar[dict[str, Rule]] = {
         "learning_rate": AUTO | POSITIVE,
@@ -56,8 +61,9 @@ class DescentEstimator(Estimator):
         "verbose": VERBOSE,
     }
 
-    def _device(self) -> Device:
-        return open_device(self.device, self.n_jobs)
+    def _device(self, work: float = 0.0) -> Device:
+        """Choose the device for a call of about ``work`` multiply-adds."""
+        return open_device(self.device, self.n_jobs, work)
 
     def _resumes(self, streaming: bool) -> bool:
         return self.__sklearn_is_fitted__() and (streaming or bool(self.warm_start))

@@ -2,7 +2,7 @@
 
 KERNEL update(i64 n_items, float* state, float* gradients, int n_shards, const i64* bounds,
               const float* settings, int adam, float rate, float scale, float correction,
-              float blend) {
+              float blend, float forgetting) {
     TAKE_ITEM(i);
     int block = 0;
     while (i >= bounds[block + 1]) ++block;
@@ -18,7 +18,8 @@ KERNEL update(i64 n_items, float* state, float* gradients, int n_shards, const i
     g = g * scale + w * own[1];
     float direction = state[2 * n_items + i] = state[2 * n_items + i] * 0.9f + g * 0.1f;
     if (adam) {
-        const float square = state[3 * n_items + i] = state[3 * n_items + i] * 0.999f + g * g * 0.001f;
+        float& square = state[3 * n_items + i];
+        square = square * (1.0f - forgetting) + g * g * forgetting;
         direction /= sqrtf(square) + 1e-8f;
     }
     state[i] = w = clip(w * keep - direction * step * correction, own[3]);

@@ -95,6 +95,7 @@ class Optimizer(Evaluator):
         self.n_updates = n_updates
         self._adam = schedule.solver == "adam"
         self._learning_rate = schedule.learning_rate
+        self._forgetting = schedule.forgetting
         self._weights = layout.views(self.state[0])
         self._n_parts = min(self.device.n_threads, -(-layout.size // _WEIGHTS_WORTH_A_THREAD))
 
@@ -133,11 +134,12 @@ class Optimizer(Evaluator):
         """
         self.add_batch(self.objective.prepare(self._weights), shards, learn=True)
         self.n_updates = n = self.n_updates + 1
-        # The first moment is a mean of gradients, and classical momentum is ten times that.
-        correction = math.sqrt(1 - 0.999**n) / (1 - 0.9**n) if self._adam else 10.0
+        correction = 10.0  # The first moment is a mean, and classical momentum is ten times that.
+        if self._adam:
+            correction = math.sqrt(1 - (1 - self._forgetting) ** n) / (1 - 0.9**n)
         rate = float(rate * self._learning_rate)
-        arguments = (self._n_parts, self._adam, rate, 1 / mass, correction, float(blend))
-        self._run(lambda part: self._update(part, *arguments), range(self._n_parts))
+        step = (self._adam, rate, 1 / mass, correction, float(blend), self._forgetting)
+        self._run(lambda part: self._update(part, self._n_parts, *step), range(self._n_parts))
 
     def take_checked_loss(self, mass: float) -> float:
         """Give and reset the mean training loss. Raise if it is NaN, or far worse than guessing."""

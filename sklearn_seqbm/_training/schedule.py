@@ -29,6 +29,8 @@ class Schedule:
     """An epoch of small data repeats its pass until it has about this many updates."""
     min_total_updates: int = 600
     """Without early stopping, passes repeat only until the whole fit has about this many."""
+    forgetting: float = 0.001
+    """The weight of the latest gradient in Adam's mean square: 1 less its ``beta_2``."""
     stream_updates: int = 1000
     """In a stream, the rate falls as one over the square root of updates in units of this."""
 

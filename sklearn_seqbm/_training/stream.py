@@ -47,6 +47,11 @@ class Stream:
         """Give the state in which a whole fit on these rows leaves a model."""
         return cls(float(rows.counts.sum()))
 
+    def share_of(self, rows: Rows) -> float:
+        """Give about the share that a chunk will have in the running average."""
+        count = float(rows.counts.sum())
+        return -math.expm1(-count / (self.span + count * _AVERAGED_SHARE))
+
     def learn(
         self,
         objective: Objective,

@@ -11,8 +11,9 @@ from support.models import WORDS, corpus_of, ngram, rtrbm
 
 from sklearn_seqbm import RTRBMSequenceModel
 from sklearn_seqbm._rtrbm import mixture
+from sklearn_seqbm._rtrbm.counts import ShareEvidence, gains_by_share
 from sklearn_seqbm._training.rows import Rows
-from sklearn_seqbm.datasets import load_monosyllables, load_place_names
+from sklearn_seqbm.datasets import load_place_names
 from sklearn_seqbm.metrics import prediction_error
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -62,9 +63,11 @@ def test_held_out_rows_are_counted_in_the_end(words):
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_further_training_adds_to_the_counts(method):
-    model, machine = (rtrbm(ngram_order=n, warm_start=True).fit(WORDS[:6]) for n in (3, 0))
+    model, machine = (
+        rtrbm(ngram_order=n, warm_start=True, alphabet="acot").fit(WORDS[:6]) for n in (3, 0)
+    )
     for fitted in (model, machine):
-        getattr(fitted, method)(WORDS[4:])
+        getattr(fitted, method)(WORDS[6:])
     assert_mixes(model, machine, ngram().fit(WORDS), WORDS)
 
 
@@ -74,8 +77,8 @@ def test_the_share_that_made_the_data_is_recovered(true_share):
     own, counted = (model.predict_proba([""])[0] for model in (machine, counts))
     frequencies = (1 - true_share) * own + true_share * counted
     held = Rows(corpus_of([[0], [1], [2], [3]]), frequencies, np.zeros(4, np.int32))
-    share = mixture.fit_share(machine._predictor(), held, np.log(counted))
-    assert share == pytest.approx(true_share, abs=2e-3)
+    gains = gains_by_share(machine._predictor(), counts._predictor(), held)
+    assert ShareEvidence(gains, gains).share(n_passes=1) == true_share
 
 
 def test_counts_improve_the_default_on_names():
@@ -107,18 +110,32 @@ def test_counts_that_do_not_help_are_forgotten():
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 @pytest.mark.parametrize(
     "parameters",
-    [{}, {"n_hidden": 128}, {"gradient": "cd"}, {"solver": "sgd"}, {"early_stopping": False}],
+    [{}, {"gradient": "cd"}, {"solver": "sgd"}, {"early_stopping": False}],
 )
-def test_auto_adds_counts_only_to_the_default_machine(words, method, parameters):
-    model = RTRBMSequenceModel(max_iter=1, random_state=0, **parameters)
-    assert (getattr(model, method)(words[::4]).ngram_share_ > 0) == (not parameters)
+def test_no_parameter_switches_the_counts_off(words, method, parameters):
+    model = RTRBMSequenceModel(16, max_iter=1, random_state=0, **parameters)
+    getattr(model, method)(words[::8])
+    assert model.resolved_params_["ngram_order"] == 6
+    assert model.ngram_share_ == (0.5 if method == "fit" else 0.2)
 
 
-def test_auto_adds_no_counts_without_evidence():
-    assert RTRBMSequenceModel(max_iter=1).fit(WORDS).ngram_share_ == 0
-    streamed = RTRBMSequenceModel().partial_fit(WORDS)
-    assert streamed.ngram_share_ == 0
-    assert "table" not in streamed._state["counts"]
+def test_a_stream_lowers_the_share_of_counts_that_do_not_help():
+    rng = np.random.default_rng(0)
+    X = ["".join(rng.choice(list("abcdef"), 8)) for _ in range(1500)]
+    model = RTRBMSequenceModel(16, batch_size=16, random_state=0)
+    for start in [*range(5)] * 3:
+        model.partial_fit(X[start::5])
+    assert model.ngram_share_ <= 0.1  # It starts at 0.2.
+
+
+def test_several_passes_of_a_stream_count_each_row_once(words):
+    X = words[::10]
+    model, machine = (rtrbm(ngram_order=n, alphabet=set("".join(X))) for n in (3, 0))
+    for _ in range(3):
+        model.partial_fit(X)
+        machine.partial_fit(X)
+    assert model.ngram_share_ > 0
+    assert_mixes(model, machine, ngram().fit(X), X[:50])
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
@@ -131,21 +148,17 @@ def test_weights_are_counts_at_any_scale(words, method):
     np.testing.assert_allclose(weighted.score_samples(X), repeated.score_samples(X), rtol=1e-4)
 
 
-def test_a_stream_keeps_few_rows_from_the_machine_and_never_trains_on_them(monkeypatch):
-    X, trained, train = load_monosyllables().data, set(), RTRBMSequenceModel._train
-
-    def watched(self, objective, schedule, rows, *arguments, **options):
-        trained.update(rows.corpus.fingerprints().tolist())
-        train(self, objective, schedule, rows, *arguments, **options)
-
-    monkeypatch.setattr(RTRBMSequenceModel, "_train", watched)
-    model = rtrbm(ngram_order=3, alphabet=sorted(set("".join(X))))
-    for start in [*range(60)] * 2:
-        model.partial_fit(X[start::60])
-    reserved = Rows.from_arrays(model._state["counts"]["reserved"][0]).corpus.fingerprints()
-    assert 280 < len(reserved) <= 300  # Less those of the first chunks, which all train.
-    assert trained.isdisjoint(reserved.tolist())
-    assert len(trained) > len(set(X)) - 350
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_saved_model_holds_no_row(method):
+    X = np.random.default_rng(0).integers(4, size=(150, 12))
+    model = getattr(rtrbm(ngram_order=3), method)(X.tolist())
+    model.partial_fit(X[:1].tolist())
+    saved = pickle.dumps(model)
+    assert model.ngram_share_ > 0
+    for dtype in (np.int8, np.int32, np.int64):
+        assert not any(row.astype(dtype).tobytes() in saved for row in X)
+    more = np.random.default_rng(1).integers(4, size=(3000, 12)).tolist()
+    assert len(pickle.dumps(model.partial_fit(more))) < 1.05 * len(saved)
 
 
 def test_the_order_cannot_change_in_mid_training():

@@ -18,7 +18,7 @@ QUICK = {"max_iter": 2, "random_state": 0}
 
 
 def rtrbm(**parameters):
-    return RTRBMSequenceModel(**{"n_hidden": 6, **QUICK, **parameters})
+    return RTRBMSequenceModel(**{"n_hidden": 6, "ngram_order": 0, **QUICK, **parameters})
 
 
 def ngram(**parameters):

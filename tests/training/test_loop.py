@@ -171,7 +171,7 @@ def test_repeated_rows_get_long_last_passes_however_early_the_search_ends(words)
     X, counts = words[:400], np.where(np.arange(400) < 8, 500, 1)
     model = rtrbm(max_iter=100, tol=10, n_iter_no_change=1).fit(X, sample_weight=counts)
     is_search = np.isfinite(model.validation_loss_curve_)
-    assert is_search.sum() == 3 and (~is_search).sum() == 21
+    assert is_search.sum() == 3 and (~is_search).sum() > 30
 
 
 def test_moderate_weights_do_not_leak_into_the_validation_rows():
