@@ -239,7 +239,7 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
                 break
         return likelihood, iteration, model
 
-    def _predictor(self) -> HMMPredictor:
+    def _predictor(self, n_steps: int = 0) -> HMMPredictor:
         check_is_fitted(self)
         unknown = unknown_probability(self._symbol_counts_)
         return HMMPredictor(self.startprob_, self.transmat_, self.emissionprob_, unknown)

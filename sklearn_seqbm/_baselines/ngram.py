@@ -130,7 +130,7 @@ class NGramSequenceModel(SequenceModel):
         self._table_ = build_table(grams, len(self._alphabet) + 2, methods[self.smoothing])
         self._is_smoothed_ = bool(self.smoothing)
 
-    def _predictor(self) -> NGramPredictor:
+    def _predictor(self, n_steps: int = 0) -> NGramPredictor:
         check_is_fitted(self)
         width = self._grams_.contexts.shape[1]
         return NGramPredictor(self._table_, width, len(self._alphabet) + 2, self._is_smoothed_)

@@ -21,6 +21,7 @@ from .._training.schedule import Schedule
 from .._training.seen import Seen
 from .._training.stream import Stream
 from .base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
+from .devices import for_device
 from .frames import FrameObjective, FramePredictor
 from .settings import Evidence, resolve_for_frames, resolved_params
 
@@ -389,7 +390,8 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         check_values(self._rules, vars(self))
         n_steps = len(frames.corpus.codes) * self.ais_steps
         device = self._device_for(n_steps, self.n_features_in_, len(self.components_))
-        return FramePredictor(self._weights(), frames, self._means_, self._seed_, device)
+        make = for_device(FramePredictor, device)
+        return make(self._weights(), frames, self._means_, self._seed_, device)
 
     def _read_rows(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray]:
         """Give the training rows, and the table of distinct frames that their codes index."""
@@ -420,7 +422,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         settings, schedule = resolve_for_frames(self, rows, n_hidden, evidence, device)
         self.resolved_params_ = resolved_params(settings, schedule)
 
-        objective = FrameObjective(settings, table, self._means_, device)
+        objective = for_device(FrameObjective, device)(settings, table, self._means_, device)
         objective.share_out(rows)
         return objective, schedule
 

@@ -20,6 +20,7 @@ from .._training.seen import Seen
 from .._training.stream import Stream
 from .base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
 from .counts import Counts, ShareEvidence, gains_by_share
+from .devices import for_device
 from .mixture import MixedPredictor
 from .settings import (
     USUAL_NGRAM_ORDER,
@@ -316,7 +317,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         order = int(auto(self.ngram_order, USUAL_NGRAM_ORDER))
         self.resolved_params_ = resolved_params(settings, schedule) | {"ngram_order": order}
 
-        objective = SymbolObjective(settings, self._n_codes - 1, device)
+        objective = for_device(SymbolObjective, device)(settings, self._n_codes - 1, device)
         objective.share_out(rows)
         return objective, schedule
 
@@ -385,10 +386,10 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     def _machine(self, weights: Weights, n_steps: int = 0) -> SymbolPredictor:
         unknown = unknown_probability(self._symbol_counts_)
         device = self._device_for(n_steps, *weights["drive"].shape)
-        return SymbolPredictor(weights, unknown, device)
+        return for_device(SymbolPredictor, device)(weights, unknown, device)
 
-    def _predictor(self) -> Predictor:
-        machine = self._machine(self._weights())
+    def _predictor(self, n_steps: int = 0) -> Predictor:
+        machine = self._machine(self._weights(), n_steps)
         if not (self.ngram_share_ and self._counts_):
             return machine
         counts = self._counts_.predictor(self._n_codes)

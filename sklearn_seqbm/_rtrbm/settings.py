@@ -11,6 +11,7 @@ from .._parameters import auto
 from .._training.rows import Rows
 from .._training.schedule import Schedule
 from .._training.seen import Seen
+from .cuda.batches import largest_batch_size
 from .trie import count_pieces
 from .weights import Settings
 
@@ -79,11 +80,14 @@ def width_for_symbols(evidence: Evidence) -> int:
     return 128 + 64 * sum(evidence.n_steps >= least for least in steps)
 
 
-def _usual_batch_size(rows: Rows, bptt_steps: int, evidence: Evidence, device: Device) -> int:
+def _usual_batch_size(
+    rows: Rows, bptt_steps: int, n_hidden: int, evidence: Evidence, device: Device
+) -> int:
     """Aim at about 100 updates an epoch, within what keeps the device's matrix products busy."""
     n_pieces = int(count_pieces(rows.corpus, bptt_steps).sum())
-    most_rows, most_steps = (4096, 2**17) if device.is_gpu else (512, 2**13)
-    most = min(most_rows, most_steps * n_pieces // len(rows.corpus.codes))
+    most = min(512, 2**13 * n_pieces // len(rows.corpus.codes))
+    if device.is_gpu:
+        most = largest_batch_size(n_hidden, len(rows.corpus.codes) / n_pieces)
     least = 32 if n_pieces < 2000 and not evidence.has_repeats else 64
     return max(min(max(n_pieces // 100, round(least * evidence.excess)), most), least)
 
@@ -112,7 +116,7 @@ def resolve_for_symbols(
         dropout /= 2
 
     is_adam = model.solver == "adam"
-    batch_size = _usual_batch_size(rows, model.bptt_steps, evidence, device)
+    batch_size = _usual_batch_size(rows, model.bptt_steps, n_hidden, evidence, device)
     settings = Settings(
         n_hidden,
         auto(model.batch_size, batch_size),
@@ -140,7 +144,10 @@ def resolve_for_frames(
 ) -> tuple[Settings, Schedule]:
     """Regularise more where distinct data is scarce, and less as rows repeat."""
     n_pieces = count_pieces(rows.corpus, model.bptt_steps).sum()
-    batch_size = int(min(max(n_pieces // 50, 8 * evidence.excess), 1024 if device.is_gpu else 128))
+    most = 128
+    if device.is_gpu:
+        most = largest_batch_size(n_hidden, len(rows.corpus.codes) / n_pieces)
+    batch_size = int(min(max(n_pieces // 50, 8 * evidence.excess), most))
     strength = min(0.1 * (_TYPICAL_FRAMES / evidence.n_steps) ** 0.5, 0.3)
     decay = strength / evidence.repetition**0.75
     settings = Settings(

@@ -29,8 +29,8 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
     random_state: Any
 
     @abstractmethod
-    def _predictor(self) -> Predictor:
-        """Prepare the fitted model for computing."""
+    def _predictor(self, n_steps: int = 0) -> Predictor:
+        """Prepare the fitted model for computing. ``n_steps`` says if a GPU is worth starting."""
 
     def _read_ended(self, X: Any, sample_weight: Any) -> tuple[Corpus, np.ndarray]:
         """Give the training rows of positive weight, each followed by END, and their weights."""
@@ -46,7 +46,8 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
 
     def _log_proba_along(self, corpus: Corpus) -> np.ndarray:
         """Give the log-probability of each symbol and each end, in one flat array."""
-        predictor, end = self._predictor(), len(self._alphabet)
+        predictor = self._predictor(len(corpus.codes))
+        end = len(self._alphabet)
         parts = [
             predictor.log_proba_along(corpus.slice(start, stop).ended(end))
             for start, stop in corpus.chunks(_CHUNK_SYMBOLS)
@@ -59,7 +60,8 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
 
     def _map_next(self, prefixes: Corpus, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply ``reduce`` to the next-symbol log-probabilities of a few rows at a time."""
-        predictor, n_codes = self._predictor(), len(self._alphabet) + 2
+        predictor = self._predictor(len(prefixes.codes))
+        n_codes = len(self._alphabet) + 2
         step = min(_CHUNK_CELLS // n_codes, 2**15)
         parts = [reduce(np.zeros((0, n_codes)))]
         for start in range(0, len(prefixes), step):

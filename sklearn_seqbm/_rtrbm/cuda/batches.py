@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._compute.cuda import WARP
 from ..._compute.device import Array, Device
 from ..._training.cuda_batches import slots_for
 from ..._training.rows import Rows
@@ -69,7 +70,8 @@ class Deck:
         return batch
 
 
-def largest_batch_size(width: int, mean_length: float) -> int:
+def largest_batch_size(n_hidden: int, mean_length: float) -> int:
     """Give the most sequences that a batch has by default: enough to fill a card, within memory."""
+    width = max(n_hidden, WARP)
     enough = max(4096, _THREADS_TO_FILL // width)
     return max(min(enough, int(_MAX_STATE_FLOATS / (width * mean_length))), 1)
