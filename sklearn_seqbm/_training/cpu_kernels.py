@@ -3,7 +3,18 @@
 import numpy as np
 
 from .._compute.jit import kernel
-from .._compute.simd import LANES, load, maximum, minimum, quotient, splat, sqrt, store
+from .._compute.simd import (
+    LANES,
+    absolute,
+    load,
+    maximum,
+    minimum,
+    quotient,
+    splat,
+    sqrt,
+    store,
+    total,
+)
 
 
 @kernel
@@ -29,6 +40,7 @@ def update(
     for block in range(len(settings)):
         step, penalty = rate * settings[block, 0], settings[block, 1]
         keep, bound = 1 - min(step * settings[block, 2], 1), settings[block, 3]
+        is_sparse = settings[block, 4] > 0
         n_vectors = (bounds[block + 1] - bounds[block]) // LANES
         for vector in range(n_vectors * part // n_parts, n_vectors * (part + 1) // n_parts):
             i = bounds[block] + vector * LANES
@@ -37,6 +49,10 @@ def update(
                 g += load(gradients, (shard, i))
                 store(gradients, (shard, i), splat(0.0))
             w = load(state, (0, i))
+            average = load(state, (1, i))
+            if is_sparse and total(absolute(g)) == 0:
+                store(state, (1, i), average + (w - average) * blend)
+                continue
             g = g * scale + w * penalty
             # The tiny terms keep idle moments from decaying to subnormal numbers, which are slow.
             direction = load(state, (2, i)) * 0.9 + (g * 0.1 + 1e-30)
@@ -47,5 +63,4 @@ def update(
                 direction = quotient(direction, sqrt(square) + 1e-8)
             w = minimum(maximum(w * keep - direction * (step * correction), -bound), bound)
             store(state, (0, i), w)
-            average = load(state, (1, i))
             store(state, (1, i), average + (w - average) * blend)

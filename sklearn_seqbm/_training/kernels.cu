@@ -6,7 +6,7 @@ KERNEL update(i64 n_items, float* state, float* gradients, int n_shards, const i
     TAKE_ITEM(i);
     int block = 0;
     while (i >= bounds[block + 1]) ++block;
-    const float* own = settings + 4 * block;
+    const float* own = settings + 5 * block;
     const float step = rate * own[0], keep = 1.0f - fminf(step * own[2], 1.0f);
 
     float g = 0.0f;
@@ -15,6 +15,10 @@ KERNEL update(i64 n_items, float* state, float* gradients, int n_shards, const i
         gradients[shard * n_items + i] = 0.0f;
     }
     float w = state[i];
+    if (own[4] > 0.0f && g == 0.0f) {
+        state[n_items + i] += (w - state[n_items + i]) * blend;
+        return;
+    }
     g = g * scale + w * own[1];
     float direction = state[2 * n_items + i] = state[2 * n_items + i] * 0.9f + g * 0.1f;
     if (adam) {

@@ -26,6 +26,11 @@ class Block:
     decay: float = 0.0
     """Shrinkage per unit of learning rate, outside Adam's scaling."""
     bound: float = math.inf
+    sparse: bool = False
+    """Whether weights with no gradient sit a step out: their moments stay, and they do not decay.
+
+    It is for a large table, of which a batch reads few rows. Those should be whole vectors.
+    """
 
 
 class Layout:
@@ -56,8 +61,8 @@ class Layout:
         return flat
 
     def settings(self) -> np.ndarray:
-        """Give the rate, penalty, decay and bound of each block."""
-        rows = [(b.rate, b.penalty, b.decay, b.bound) for b in self.blocks.values()]
+        """Give the rate, penalty, decay, bound and sparseness (0 or 1) of each block."""
+        rows = [(b.rate, b.penalty, b.decay, b.bound, b.sparse) for b in self.blocks.values()]
         return np.array(rows, dtype=np.float32)
 
     @cached_property
