@@ -27,6 +27,7 @@ from sklearn_seqbm.plotting import HiddenDistanceDisplay
 QUICK = bool(os.environ.get("SEQBM_QUICK"))
 COMMON = {"alphabet": "abcdefghijklmnopqrstuvwxyz", "random_state": 0}
 PAPER = {
+    "gated": False,
     "ngram_order": 0,
     "solver": "sgd",
     "learning_rate": 0.3,

@@ -1,6 +1,5 @@
 """The estimator code that both RTRBMs share."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._compute.device import Device
-from .._parameters import AUTO, FRACTION, NON_NEGATIVE, Rule, auto, integer, one_of
+from .._parameters import AUTO, BOOLEAN, FRACTION, NON_NEGATIVE, Rule, auto, integer, one_of
 from .._training.estimator import DescentEstimator
 from .._training.layout import Weights
 
@@ -17,8 +16,6 @@ MAX_HIDDEN = 8192
 USUAL_EPOCHS = 10
 GRADIENT_COST = 3
 """The work of a step of training, in steps of scoring."""
-# Mostly-off units generalise better, but their gradients are too small for plain descent.
-_INITIAL_BIASES = {"adam": -3.0, "sgd": -1.0}
 
 _STEPS = integer(1)
 _STEP_RANGE = Rule(
@@ -33,12 +30,17 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Desc
     """An RTRBM's recurrent weights as fitted attributes, and their parameters."""
 
     n_hidden: Any
+    gated: bool
     init_scale: float
 
-    _structure: ClassVar[tuple[str, ...]] = ("n_hidden",)
+    gate_weights_: np.ndarray | None
+    intercept_gate_: np.ndarray | None
+
+    _structure: ClassVar[tuple[str, ...]] = ("n_hidden", "gated")
     _recurrent_rules: ClassVar[dict[str, Rule]] = {
         **DescentEstimator._training_rules,
         "n_hidden": AUTO | integer(1, MAX_HIDDEN),
+        "gated": BOOLEAN,
         "cd_steps": _STEPS | _STEP_RANGE,
         "solver": one_of("adam", "sgd"),
         "dropout": AUTO | FRACTION,
@@ -67,31 +69,28 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Desc
         """Choose the device for about the work of running a machine over this many steps."""
         return self._device(n_steps * n_hidden * (n_hidden + n_visible))
 
-    def _initial_recurrence(
-        self, n_visible: int, n_hidden: int, rng: np.random.Generator
-    ) -> Weights:
-        spread = self.init_scale / math.sqrt(n_hidden)
-        return {
-            "drive": self.init_scale * rng.standard_normal((n_visible, n_hidden), np.float32),
-            "recurrent": spread * rng.standard_normal((n_hidden, n_hidden), np.float32),
-            "hidden": np.full(n_hidden, _INITIAL_BIASES[self.solver]),
-            "initial": np.full((1, n_hidden), _INITIAL_BIASES[self.solver]),
-        }
-
     def _weights(self) -> Weights:
         check_is_fitted(self)
-        return {
+        weights = {
             "drive": self.components_.T,
             "recurrent": self.recurrent_weights_.T,
             "hidden": self.intercept_hidden_,
             "initial": self.intercept_initial_[None],
             "visible": self.intercept_visible_,
         }
+        if self.gate_weights_ is not None:
+            weights["gate"] = self.gate_weights_.T
+            weights["gate_bias"] = self.intercept_gate_
+        return weights
 
     def _set_recurrence(self, weights: Weights, n_visible: int, n_hidden: int) -> None:
         """Store host weights as fitted attributes, without their padding."""
-        self.components_ = weights["drive"][:n_visible, :n_hidden].T.copy()
+        self.components_ = weights["drive"][:n_visible, :n_hidden].copy().T
         self.recurrent_weights_ = weights["recurrent"][:n_hidden, :n_hidden].T.copy()
         self.intercept_hidden_ = weights["hidden"][:n_hidden].copy()
         self.intercept_initial_ = weights["initial"][0, :n_hidden].copy()
         self.intercept_visible_ = weights["visible"][:n_visible].copy()
+        self.gate_weights_ = self.intercept_gate_ = None
+        if "gate" in weights:
+            self.gate_weights_ = weights["gate"][:n_visible, :n_hidden].copy().T
+            self.intercept_gate_ = weights["gate_bias"][:n_hidden].copy()

@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import logit
 from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -24,6 +23,8 @@ from .base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
 from .devices import for_device
 from .frames import FrameObjective, FramePredictor
 from .settings import Evidence, resolve_for_frames, resolved_params
+from .start import start_for_frames
+from .weights import Settings
 
 _USUAL_WIDTH = 128
 _QUICK_CHAINS = 2
@@ -40,6 +41,9 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
     ----------
     n_hidden : int or "auto", default="auto"
         Hidden units, at most 8,128. ``"auto"`` is 128.
+    gated : bool, default=False
+        Whether each frame sets a gate on each unit's memory, so that a unit can hold its activity
+        over many steps.
     cd_steps : int or (int, int), default=10
         Gibbs steps of contrastive divergence. A pair grows from the first to the second.
     solver : {"adam", "sgd"}, default="adam"
@@ -111,6 +115,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         self,
         n_hidden: int | str = "auto",
         *,
+        gated: bool = False,
         cd_steps: int | tuple[int, int] = 10,
         solver: str = "adam",
         learning_rate: float | str = "auto",
@@ -135,6 +140,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         verbose: int = 0,
     ) -> None:
         self.n_hidden = n_hidden
+        self.gated = gated
         self.cd_steps = cd_steps
         self.solver = solver
         self.learning_rate = learning_rate
@@ -191,7 +197,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
             objective, schedule = self._plan(rows, table, streaming=False)
             fitting, held = self._hold_out(rows) if self.early_stopping else (rows, None)
 
-            start = self._starting_weights(rng)
+            start = self._starting_weights(objective.settings, rng)
             with objective.device.working() as run, Progress(self, monitor) as progress:
                 for epoch in descend(objective, schedule, start, fitting, held, rows, run, rng):
                     self._set_weights(epoch.weights)
@@ -227,7 +233,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
             rows, table = self._read_rows(X, sample_weight)
             objective, schedule = self._plan(rows, table, streaming=True)
 
-            start = self._starting_weights(rng)
+            start = self._starting_weights(objective.settings, rng)
             with objective.device.working() as run:
                 epoch, stream = self._stream_.learn(objective, schedule, start, rows, run, rng)
             self._set_weights(epoch.weights)
@@ -390,8 +396,8 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         check_values(self._rules, vars(self))
         n_steps = len(frames.corpus.codes) * self.ais_steps
         device = self._device_for(n_steps, self.n_features_in_, len(self.components_))
-        make = for_device(FramePredictor, device)
-        return make(self._weights(), frames, self._means_, self._seed_, device)
+        predictor_type = for_device(FramePredictor, device)
+        return predictor_type(self._weights(), frames, self._means_, self._seed_, device)
 
     def _read_rows(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray]:
         """Give the training rows, and the table of distinct frames that their codes index."""
@@ -426,14 +432,11 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         objective.share_out(rows)
         return objective, schedule
 
-    def _starting_weights(self, rng: np.random.Generator) -> Weights:
+    def _starting_weights(self, settings: Settings, rng: np.random.Generator) -> Weights:
         """Give the fitted weights, or draw new ones."""
         if hasattr(self, "components_"):
             return self._weights()
-        n_hidden = self.resolved_params_["n_hidden"]
-        weights = self._initial_recurrence(self.n_features_in_, n_hidden, rng)
-        feedback = np.zeros((n_hidden, self.n_features_in_))
-        return weights | {"visible": logit(self._means_), "feedback": feedback}
+        return start_for_frames(self._means_, settings, self.init_scale, self.solver, rng)
 
     def _weights(self) -> Weights:
         return super()._weights() | {"feedback": self.feedback_weights_.T}

@@ -19,6 +19,7 @@ from .._training.schedule import Epoch, Schedule
 from .._training.seen import Seen
 from .._training.stream import Stream
 from .base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
+from .classes import SymbolClasses, classes_by_frequency
 from .counts import Counts, ShareEvidence, gains_by_share
 from .devices import for_device
 from .mixture import MixedPredictor
@@ -27,10 +28,12 @@ from .settings import (
     Evidence,
     resolve_for_symbols,
     resolved_params,
+    usual_n_classes,
     width_for_symbols,
 )
+from .start import start_for_symbols
 from .symbols import SymbolObjective, SymbolPredictor
-from .weights import MAX_WEIGHT
+from .weights import Settings
 
 
 @public
@@ -46,6 +49,14 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     n_hidden : int or "auto", default="auto"
         Hidden units, at most 8,192. ``"auto"`` is 128 to 320: more for more data, unless its rows
         repeat.
+    gated : bool, default=True
+        Whether each symbol sets a gate on each unit's memory, so that a unit can hold its activity
+        over many steps. False is the form of the papers.
+    n_symbol_classes : int or "auto", default="auto"
+        With more than 1, the machine chooses a class of symbols and then a symbol in it, which is
+        as exact and far quicker for a large alphabet. The classes are bands of frequency, and there
+        may be a few less than this. ``"auto"`` is 1 up to 500 symbols, and then the root of their
+        number.
     ngram_order : int or "auto", default="auto"
         The order of a Kneser-Ney model whose next-symbol probabilities are mixed with the
         machine's, at most 32. 0 gives the machine alone. ``"auto"`` is 6.
@@ -88,12 +99,32 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     ----------
     {symbols}
     {recurrent}
+    symbol_classes_ : ndarray of shape (n_visible,)
+        The class of each symbol, and of ``END``. The commonest symbols are in class 0.
+    class_components_ : ndarray of shape (n_hidden, n_classes), or None
+        The weights between the hidden units and the classes. None where there is one class.
+    intercept_class_ : ndarray of shape (n_classes,), or None
+        The classes' biases.
     ngram_share_ : float
         The Kneser-Ney model's share of each probability, from 0 to 0.5. It is fitted on the
         held-out rows, and without any is at most 0.2. The curves below are those of the machine
         alone.
     {resolved}
     {curves}
+
+    Notes
+    -----
+    There is a visible unit for each symbol and for ``END``, but none for ``UNKNOWN``. So the
+    columns of ``components_`` and ``gate_weights_`` are ``symbols_[:-1]``::
+
+        pd.DataFrame(model.components_, columns=model.symbols_[:-1])
+
+    References
+    ----------
+    Sutskever, Hinton and Taylor (2009). The recurrent temporal restricted Boltzmann machine.
+    Advances in Neural Information Processing Systems 21.
+
+    Goodman (2001). Classes for fast maximum entropy training. ICASSP.
 
     Examples
     --------
@@ -109,6 +140,9 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     10
     """
 
+    symbol_classes_: np.ndarray
+    class_components_: np.ndarray | None
+    intercept_class_: np.ndarray | None
     ngram_share_: float
     _counts_: Counts | None
     _share_evidence_: ShareEvidence | None
@@ -118,16 +152,19 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     _rules: ClassVar[dict[str, Rule]] = {
         **SequenceModel._rules,
         **RecurrentEstimator._recurrent_rules,
+        "n_symbol_classes": AUTO | integer(1),
         "ngram_order": AUTO | integer(0, MAX_ORDER),
         "gradient": one_of("exact", "cd"),
         "tol": AUTO | NON_NEGATIVE,
     }
-    _structure = ("n_hidden", "ngram_order")
+    _structure = ("n_hidden", "gated", "n_symbol_classes", "ngram_order")
 
     def __init__(
         self,
         n_hidden: int | str = "auto",
         *,
+        gated: bool = True,
+        n_symbol_classes: int | str = "auto",
         ngram_order: int | str = "auto",
         gradient: str = "exact",
         cd_steps: int | tuple[int, int] = (1, 10),
@@ -156,6 +193,8 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         verbose: int = 0,
     ) -> None:
         self.n_hidden = n_hidden
+        self.gated = gated
+        self.n_symbol_classes = n_symbol_classes
         self.ngram_order = ngram_order
         self.gradient = gradient
         self.cd_steps = cd_steps
@@ -212,7 +251,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             order = self.resolved_params_["ngram_order"]
             fitting, held = self._hold_out(rows) if self.early_stopping or order else (rows, None)
 
-            start = self._starting_weights(rows, rng)
+            start = self._starting_weights(rows, objective.settings, rng)
             with objective.device.working() as run, Progress(self, monitor) as progress:
                 for epoch in descend(objective, schedule, start, fitting, held, rows, run, rng):
                     self._set_weights(epoch.weights)
@@ -257,7 +296,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
                 self._weigh_counts_before_learning(self._counts_, rows)
             objective, schedule = self._plan(rows, streaming=True)
 
-            start = self._starting_weights(rows, rng)
+            start = self._starting_weights(rows, objective.settings, rng)
             with objective.device.working() as run:
                 epoch, stream = self._stream_.learn(objective, schedule, start, rows, run, rng)
             self._set_weights(epoch.weights)
@@ -286,10 +325,35 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         """
         return self._pooled_states(self._encode(X), self.pooling)
 
+    def hidden_activities(self, X: Any) -> list[np.ndarray]:
+        """Give the hidden activities after each symbol.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Sequences.
+
+        Returns
+        -------
+        list of ndarray of shape (length, n_hidden)
+            For each sequence, activities in [0, 1], as float32. ``transform`` pools them.
+        """
+        corpus = self._encode(X)
+        return self._machine(self._weights(), len(corpus.codes)).activities_along(corpus)
+
     @property
     def _n_codes(self) -> int:
         """The alphabet, END and UNKNOWN. The machine has no unit for the last."""
         return len(self._alphabet) + 2
+
+    @property
+    def _classes(self) -> SymbolClasses | None:
+        return SymbolClasses(self.symbol_classes_) if self.symbol_classes_.any() else None
+
+    def _frequencies(self, rows: Rows) -> np.ndarray:
+        """Count each visible unit's symbol, in rows whose mean weight is 1."""
+        weights = rows.corpus.per_symbol(rows.weights)
+        return np.bincount(rows.corpus.codes, weights, self._n_codes)[:-1]
 
     def _pooled_states(self, corpus: Corpus, pooling: str) -> np.ndarray:
         predictor = self._machine(self._weights(), len(corpus.codes))
@@ -300,7 +364,9 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
     def _plan(self, rows: Rows, streaming: bool) -> tuple[SymbolObjective, Schedule]:
         """Add the rows to what has been seen, and resolve each "auto" by all of that."""
+        n_classes = int(auto(self.n_symbol_classes, usual_n_classes(len(self._alphabet))))
         if not hasattr(self, "_seen_"):
+            self.symbol_classes_ = classes_by_frequency(self._frequencies(rows), n_classes)
             self._seen_ = Seen()
             self._stream_ = Stream()
             self._counts_ = None
@@ -315,9 +381,11 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         device = self._device_for(n_steps, self._n_codes, n_hidden)
         settings, schedule = resolve_for_symbols(self, rows, n_hidden, evidence, device, streaming)
         order = int(auto(self.ngram_order, USUAL_NGRAM_ORDER))
-        self.resolved_params_ = resolved_params(settings, schedule) | {"ngram_order": order}
+        own = {"n_symbol_classes": n_classes, "ngram_order": order}
+        self.resolved_params_ = resolved_params(settings, schedule) | own
 
-        objective = for_device(SymbolObjective, device)(settings, self._n_codes - 1, device)
+        objective_type = for_device(SymbolObjective, device)
+        objective = objective_type(settings, self._n_codes - 1, device, self._classes)
         objective.share_out(rows)
         return objective, schedule
 
@@ -366,27 +434,35 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         self._share_evidence_ = evidence
         self.ngram_share_ = evidence.share(self._seen_.n_passes)
 
-    def _set_weights(self, weights: Weights) -> None:
-        self._set_recurrence(weights, self._n_codes - 1, self.resolved_params_["n_hidden"])
+    def _weights(self) -> Weights:
+        weights = super()._weights()
+        if self.class_components_ is not None:
+            weights["class_drive"] = self.class_components_.T
+            weights["class_visible"] = self.intercept_class_
+        return weights
 
-    def _starting_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
+    def _set_weights(self, weights: Weights) -> None:
+        n_hidden = self.resolved_params_["n_hidden"]
+        self._set_recurrence(weights, self._n_codes - 1, n_hidden)
+        self.class_components_ = self.intercept_class_ = None
+        if "class_drive" in weights:
+            n_classes = len(weights["class_drive"])
+            self.class_components_ = weights["class_drive"][:, :n_hidden].copy().T
+            self.intercept_class_ = weights["class_visible"][:n_classes].copy()
+
+    def _starting_weights(
+        self, rows: Rows, settings: Settings, rng: np.random.Generator
+    ) -> Weights:
         """Give the fitted weights, or draw new ones."""
         if hasattr(self, "components_"):
             return self._weights()
-        n_symbols = self._n_codes - 1
-        n_hidden = self.resolved_params_["n_hidden"]
-        weights = self._initial_recurrence(n_symbols, n_hidden, rng)
-        drive = weights["drive"] = weights["drive"].clip(-MAX_WEIGHT, MAX_WEIGHT)
-        # The visible biases cancel the random weights, so training starts from symbol frequencies.
-        counts = np.bincount(rows.corpus.codes, rows.corpus.per_symbol(rows.weights), len(drive))
-        priors = 1 / (1 + np.exp(-weights["hidden"]))
-        offsets = np.log1p(priors * np.expm1(drive)).sum(axis=1)
-        return weights | {"visible": np.log(counts[: len(drive)] + 0.5) - offsets + offsets.mean()}
+        counts = self._frequencies(rows)
+        return start_for_symbols(counts, self._classes, settings, self.init_scale, self.solver, rng)
 
     def _machine(self, weights: Weights, n_steps: int = 0) -> SymbolPredictor:
         unknown = unknown_probability(self._symbol_counts_)
         device = self._device_for(n_steps, *weights["drive"].shape)
-        return for_device(SymbolPredictor, device)(weights, unknown, device)
+        return for_device(SymbolPredictor, device)(weights, unknown, device, self._classes)
 
     def _predictor(self, n_steps: int = 0) -> Predictor:
         machine = self._machine(self._weights(), n_steps)

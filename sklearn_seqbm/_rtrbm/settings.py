@@ -21,6 +21,7 @@ _TYPICAL_FRAMES = 14_000
 _REPEATS = 1.25
 _MAX_COPIES = 3
 _OFTEN = 64
+_MOST_IN_ONE_CLASS = 500
 
 
 class Evidence(NamedTuple):
@@ -80,6 +81,11 @@ def width_for_symbols(evidence: Evidence) -> int:
     return 128 + 64 * sum(evidence.n_steps >= least for least in steps)
 
 
+def usual_n_classes(n_symbols: int) -> int:
+    """Choose the number of classes of symbols that makes a step cheapest, where that matters."""
+    return 1 if n_symbols <= _MOST_IN_ONE_CLASS else math.isqrt(n_symbols)
+
+
 def _usual_batch_size(
     rows: Rows, bptt_steps: int, n_hidden: int, evidence: Evidence, device: Device
 ) -> int:
@@ -124,6 +130,7 @@ def resolve_for_symbols(
         auto(model.dropout, dropout),
         auto(model.alpha, decay if is_adam else 0.0),
         _step_range(model.cd_steps) if model.gradient == "cd" else None,
+        bool(model.gated),
     )
     schedule = Schedule(
         model.solver,
@@ -157,6 +164,7 @@ def resolve_for_frames(
         auto(model.dropout, _eased(strength, evidence)),
         auto(model.alpha, decay if model.solver == "adam" else 0.0),
         _step_range(model.cd_steps),
+        bool(model.gated),
     )
     schedule = Schedule(
         model.solver,

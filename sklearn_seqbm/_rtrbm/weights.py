@@ -1,6 +1,6 @@
 """An RTRBM's settings, and its blocks of weights. Both devices share them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._compute.simd import padded
 from .._training.layout import Block, Layout
@@ -11,6 +11,7 @@ MAX_WEIGHT = 10.0
 _ROW_RATE = 2.0  # One row of a symbol's weights acts at a time, against all rows of the recurrence.
 # Decay erases the random start, which would otherwise decide the scores of unseen transitions.
 _DRIVE_DECAY_A_UNIT = 0.015 / 320
+_GATE_DECAY = 0.5  # As a share of alpha. It draws each symbol's gates toward the units' own.
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Settings:
     @property
     def n_slow(self) -> int:
         """The first units, whose activities run from -1 to 1. Saved models depend on this rule."""
-        return self.n_hidden // 4 if self.gated else 0
+        return self.n_hidden // 8 if self.gated else 0
 
 
 def _recurrent_blocks(settings: Settings) -> dict[str, Block]:
@@ -52,15 +53,15 @@ def _recurrent_blocks(settings: Settings) -> dict[str, Block]:
 def symbol_layout(settings: Settings, n_symbols: int, n_classes: int = 1) -> Layout:
     """Lay out a machine for symbols. ``n_symbols`` counts END; UNKNOWN has one more row."""
     decay = min(settings.alpha / 4, _DRIVE_DECAY_A_UNIT * settings.n_hidden)
-    table = Block((n_symbols + 1, settings.width), _ROW_RATE, decay=decay, bound=MAX_WEIGHT)
+    shape = (n_symbols + 1, settings.width)
+    table = Block(shape, _ROW_RATE, decay=decay, bound=MAX_WEIGHT, sparse=n_classes > 1)
     blocks = _recurrent_blocks(settings)
     blocks["drive"] = table
     blocks["visible"] = Block((padded(n_symbols),))
     if settings.gated:
-        blocks["gate"] = table
+        blocks["gate"] = replace(table, decay=settings.alpha * _GATE_DECAY)
     if n_classes > 1:
-        shape = (n_classes, settings.width)
-        blocks["class_drive"] = Block(shape, _ROW_RATE, decay=decay, bound=MAX_WEIGHT)
+        blocks["class_drive"] = replace(table, shape=(n_classes, settings.width), sparse=False)
         blocks["class_visible"] = Block((padded(n_classes),))
     return Layout(blocks, "Lower n_hidden.")
 
@@ -73,5 +74,5 @@ def frame_layout(settings: Settings, n_features: int) -> Layout:
     blocks["feedback"] = Block((settings.width, n_columns), decay=settings.alpha)
     blocks["visible"] = Block((n_columns,))
     if settings.gated:
-        blocks["gate"] = Block((n_columns, settings.width))
+        blocks["gate"] = Block((n_columns, settings.width), decay=settings.alpha * _GATE_DECAY)
     return Layout(blocks, "Lower n_hidden.")

@@ -1,5 +1,7 @@
 """Opening RTRBMs that were saved in earlier formats."""
 
+import numpy as np
+
 from .._counts.table import Table
 from .._counts.tally import Tally
 from .._input.corpus import Corpus
@@ -13,12 +15,17 @@ def migrate_rtrbm(saved: Saved, version: int) -> None:
     # "auto" used to leave the counts out of some machines, which stay as they were.
     if version < 4 or state.get("ngram_order") == 0:
         set_structural(saved, "ngram_order", 0)
+    set_structural(saved, "gated", False)
+    set_structural(saved, "n_symbol_classes", 1)
     if "shape" not in state:
         return
 
     order = state.pop("ngram_order", 0)
     _migrate_machine(saved)
     saved["resolved_params_"]["ngram_order"] = order
+    saved["resolved_params_"]["n_symbol_classes"] = 1
+    saved["symbol_classes_"] = np.zeros(len(saved["intercept_visible_"]), np.int32)
+    saved["class_components_"] = saved["intercept_class_"] = None
     saved["ngram_share_"] = state.pop("ngram_share", 0.0)
     saved["_is_share_final_"] = state.pop("is_share_final", False)
     saved["_share_evidence_"] = None
@@ -28,6 +35,7 @@ def migrate_rtrbm(saved: Saved, version: int) -> None:
 
 
 def migrate_bernoulli(saved: Saved, version: int) -> None:
+    set_structural(saved, "gated", False)
     if "shape" in saved["_state"]:
         _migrate_machine(saved)
         rename_entries(saved, "means")
@@ -37,6 +45,7 @@ def _migrate_machine(saved: Saved) -> None:
     """Of what each "auto" became, only the sizes were kept."""
     _, n_hidden = saved["_state"].pop("shape")
     saved["resolved_params_"] = {"n_hidden": n_hidden}
+    saved["gate_weights_"] = saved["intercept_gate_"] = None
     migrate_training(saved)
 
 
