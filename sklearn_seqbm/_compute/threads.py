@@ -1,5 +1,6 @@
 """Running serial kernels on Python threads, with BLAS kept to one thread each."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,20 +21,34 @@ class _SerialBlas:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._users = 0
+        self._users: list[int] = []
         self._limit = ExitStack()
+        if hasattr(os, "register_at_fork"):
+            # Holding the lock across a fork keeps the child from inheriting a half-made change.
+            os.register_at_fork(
+                before=self._lock.acquire,
+                after_in_parent=self._lock.release,
+                after_in_child=self._forget_other_threads,
+            )
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
                 self._limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-            self._users += 1
+            self._users.append(threading.get_ident())
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
-            self._users -= 1
+            self._users.remove(threading.get_ident())
             if not self._users:
                 self._limit.close()
+
+    def _forget_other_threads(self) -> None:
+        """Only the thread that forked lives on in the child, so no other will ever leave."""
+        self._lock.release()
+        self._users = [user for user in self._users if user == threading.get_ident()]
+        if not self._users:
+            self._limit.close()
 
 
 serial_blas = _SerialBlas()

@@ -1,5 +1,8 @@
 """Sharing work among threads, and leaving jobs to them."""
 
+import multiprocessing
+import os
+import sys
 import threading
 from functools import partial
 from unittest.mock import Mock
@@ -8,7 +11,7 @@ import numpy as np
 import pytest
 
 from sklearn_seqbm._compute.device import open_device
-from sklearn_seqbm._compute.threads import open_threads
+from sklearn_seqbm._compute.threads import open_threads, serial_blas
 from sklearn_seqbm._training.objective import Scratch
 
 
@@ -57,3 +60,30 @@ def test_a_thread_reuses_its_own_scratch_and_no_other():
     assert np.shares_memory(*mine)
     assert np.shares_memory(*theirs)
     assert not np.shares_memory(mine[0], theirs[0])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_while_another_thread_limits_blas_leaves_the_child_free():
+    holding, forked = threading.Event(), threading.Event()
+
+    def predict():
+        with serial_blas:
+            with serial_blas._lock:
+                holding.set()
+                forked.wait(0.2)
+            forked.wait(30)
+
+    def child():
+        with serial_blas:
+            pass
+        sys.exit(len(serial_blas._users))
+
+    thread = threading.Thread(target=predict)
+    thread.start()
+    assert holding.wait(30)
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    forked.set()
+    thread.join()
+    process.join(10)
+    assert process.exitcode == 0
