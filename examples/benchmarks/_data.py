@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import PredefinedSplit, train_test_split
 
 
 class Split(NamedTuple):
@@ -59,6 +59,37 @@ def labelled(folder: Path, name: str) -> Split:
         rows = np.concatenate([rows[: int(size)] for rows in members])
         train, labels = [train[row] for row in rows], labels[rows]
     return Split(train, test, " " if name == "spoken_digits" else None, labels, truth)
+
+
+class Signals(NamedTuple):
+    """Sequences of shape (length, n_features), and their labels."""
+
+    train: list[np.ndarray]
+    labels: np.ndarray
+    test: list[np.ndarray]
+    truth: np.ndarray
+
+
+def _recordings(path: Path) -> tuple[list[np.ndarray], np.ndarray]:
+    with np.load(path) as arrays:
+        frames = arrays["frames"].astype(np.float64)
+        return np.split(frames, np.cumsum(arrays["lengths"])[:-1]), arrays["labels"]
+
+
+def signals(folder: Path, name: str) -> list[Signals]:
+    """Load a set of real-valued frames: its one split, or a split for each of its folds."""
+    path = folder / name / "all.npz"
+    if not path.exists():
+        train = _recordings(folder / name / "train.npz")
+        test = _recordings(folder / name / "test.npz")
+        return [Signals(*train, *test)]
+    X, y = _recordings(path)
+    with np.load(path) as arrays:
+        folds = PredefinedSplit(arrays["folds"])
+    return [
+        Signals([X[row] for row in train], y[train], [X[row] for row in test], y[test])
+        for train, test in folds.split()
+    ]
 
 
 def chorales(folder: Path, part: str) -> list[np.ndarray]:
