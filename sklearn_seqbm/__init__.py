@@ -1,10 +1,12 @@
 """Boltzmann-machine models of sequences, as scikit-learn estimators."""
 
+from ._baselines.gaussian_hmm import GaussianHMMSequenceModel
 from ._baselines.generative import GenerativeClassifier
 from ._baselines.hmm import HMMSequenceModel
 from ._baselines.ngram import NGramSequenceModel
 from ._input.sentinels import END, UNKNOWN
 from ._mean_field.classifier import MeanFieldStringClassifier
+from ._quantizer import FrameQuantizer
 from ._rtrbm.bernoulli import BernoulliRTRBM
 from ._rtrbm.sequence_model import RTRBMSequenceModel
 
@@ -14,6 +16,8 @@ __all__ = [
     "END",
     "UNKNOWN",
     "BernoulliRTRBM",
+    "FrameQuantizer",
+    "GaussianHMMSequenceModel",
     "GenerativeClassifier",
     "HMMSequenceModel",
     "MeanFieldStringClassifier",

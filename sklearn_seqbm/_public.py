@@ -49,6 +49,11 @@ symbols_ : ndarray of objects
     The alphabet, then ``END`` and ``UNKNOWN``.
 n_features_in_ : int
     The number of columns, where ``X`` was a table. Only 2-D arrays are held to it.""",
+    "frames": """\
+n_features_in_ : int
+    The number of features in a frame; or of columns, where ``X`` was one 2-D array.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, where they had any.""",
     "classes": """\
 classes_ : ndarray of shape (n_classes,)
     The labels.

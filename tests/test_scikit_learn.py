@@ -26,7 +26,7 @@ from sklearn.model_selection import (
     learning_curve,
 )
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.utils import estimator_checks
+from sklearn.utils import estimator_checks, get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support.models import (
     CLASSIFIERS,
@@ -34,6 +34,7 @@ from support.models import (
     SEQUENCE_MODELS,
     hmm,
     mean_field,
+    ngram,
     outputs,
     rtrbm,
 )
@@ -46,6 +47,11 @@ CHECKED = [
     seqbm.NGramSequenceModel(),
     seqbm.GenerativeClassifier(seqbm.NGramSequenceModel()),
     *([seqbm.HMMSequenceModel(2, max_iter=2)] if find_spec("hmmlearn") else []),
+]
+CHECKED_ON_FRAMES = [
+    seqbm.GaussianHMMSequenceModel(2, max_iter=2),
+    seqbm.GenerativeClassifier(seqbm.GaussianHMMSequenceModel(2, n_init=1, max_iter=2)),
+    seqbm.FrameQuantizer(4),
 ]
 
 
@@ -68,6 +74,28 @@ def expected_failures(estimator):
 @parametrize_with_checks(CHECKED, expected_failed_checks=expected_failures)
 def test_common_checks(estimator, check):
     check(estimator)
+
+
+def expected_failures_on_frames(estimator):
+    reason = "lists of numbers give lists of codes, which have no shape"
+    return {"check_transformer_data_not_an_array": reason}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks(CHECKED_ON_FRAMES, expected_failed_checks=expected_failures_on_frames)
+def test_common_checks_on_frames(estimator, check):
+    check(estimator)
+
+
+def test_tags_say_what_an_estimator_takes_and_whether_a_seed_fixes_it():
+    for model in (seqbm.BernoulliRTRBM(), seqbm.GaussianHMMSequenceModel(), ngram()):
+        wrapped = get_tags(seqbm.GenerativeClassifier(model))
+        assert wrapped.input_tags == get_tags(model).input_tags
+        assert wrapped.input_tags.string != wrapped.input_tags.three_d_array
+        assert not wrapped.non_deterministic
+    on_gpu = rtrbm(device="cuda")
+    for model in (on_gpu, seqbm.GenerativeClassifier(on_gpu), mean_field(device="auto")):
+        assert get_tags(model).non_deterministic
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,38 +1,42 @@
 """Classification by Bayes' rule over a sequence model per class."""
 
-from collections.abc import Callable
 from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from .._classifier import SequenceClassifier
-from .._estimator import SymbolEstimator
+from .._estimator import FrameEstimator, SymbolEstimator
 from .._input.containers import open_rows, rereadable
 from .._input.frames import read_frames
-from .._input.targets import read_labels, read_weights
+from .._input.scaling import Scaling
+from .._input.targets import read_labels
 from .._parameters import N_JOBS, Rule, check_values, draw_seed, generator
 from .._public import public
 from .._rtrbm.bernoulli import BernoulliRTRBM
 from .._sequence_model.base import SequenceModel
+from .._sequence_model.sampler import Sampler, Source
+from .gaussian_hmm import GaussianHMMSequenceModel
 
 _IMPOSSIBLE = -1e9
 
 
 @public
-class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimator):
+class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimator, FrameEstimator):
     """Fit a sequence model to each class, and classify by Bayes' rule.
 
-    The models share one alphabet, so their probabilities can be compared.
+    Models of symbols share one alphabet, so their probabilities can be compared.
 
     Parameters
     ----------
     estimator : sequence model
-        ``NGramSequenceModel``, ``HMMSequenceModel``, ``RTRBMSequenceModel`` or ``BernoulliRTRBM``.
-        Its ``separator``, ``alphabet`` and ``handle_unknown`` say how input is read.
+        For symbols, ``NGramSequenceModel``, ``HMMSequenceModel`` or ``RTRBMSequenceModel``, whose
+        ``separator``, ``strip``, ``alphabet`` and ``handle_unknown`` say how input is read. For
+        frames, ``GaussianHMMSequenceModel`` or ``BernoulliRTRBM``.
     n_jobs : int, default=None
         How many classes to fit at once, through joblib.
     random_state : int, RandomState or Generator, default=None
@@ -55,7 +59,9 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
 
     _rules: ClassVar[dict[str, Rule]] = {
         "estimator": Rule(
-            lambda value: isinstance(value, SequenceModel | BernoulliRTRBM),
+            lambda value: isinstance(
+                value, SequenceModel | GaussianHMMSequenceModel | BernoulliRTRBM
+            ),
             "one of this package's sequence models",
         ),
         "n_jobs": N_JOBS,
@@ -67,6 +73,13 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
         self.estimator = estimator
         self.n_jobs = n_jobs
         self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator)
+        tags.input_tags = inner.input_tags
+        tags.non_deterministic = inner.non_deterministic
+        return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a clone of the estimator to each class.
@@ -89,19 +102,10 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
             check_values(self.estimator._rules, vars(self.estimator))
             X = rereadable(X)
             labels = read_labels(y, len(open_rows(X)))
-            template, take, weights = self._read_for_classes(X, sample_weight)
-            self._set_classes(labels[weights > 0])
-            indices = np.where(weights > 0, self._class_indices(labels, weights), -1)
-            members = [np.flatnonzero(indices == i) for i in range(len(self.classes_))]
-            self.class_prior_ = np.array([weights[rows].sum() for rows in members]) / weights.sum()
-            models = [clone(template) for _ in members]
-            if self.random_state is not None:
-                rng = generator(self.random_state)
-                models = [model.set_params(random_state=draw_seed(rng)) for model in models]
-            self.estimators_ = Parallel(self.n_jobs, prefer="threads")(
-                delayed(model.fit)(take(rows), sample_weight=weights[rows])
-                for model, rows in zip(models, members, strict=True)
-            )
+            if isinstance(self.estimator, SequenceModel):
+                self._fit_symbols(X, labels, sample_weight)
+            else:
+                self._fit_frames(X, labels, sample_weight)
         return self
 
     def sample(
@@ -118,7 +122,10 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
         random_state : int, RandomState or Generator, default=None
             None uses the classifier's ``random_state``, or else the estimator's.
         **options
-            Passed to each model's ``sample``, such as ``min_length`` or ``n_steps``.
+            Those of the estimator's ``sample``. For symbols they are ``prefix``, ``pattern``,
+            ``min_length``, ``max_length``, ``exclude``, ``accept``, ``n_steps``, ``temperature``
+            and ``unique``, which holds across the classes. With ``y=None``, a prefix, a pattern
+            or ``accept`` is evidence of the class, and the classes follow Bayes' rule.
 
         Returns
         -------
@@ -131,25 +138,57 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
             random_state = self.estimator.random_state
         labels, rng = self._draw_classes(n_samples, y, random_state)
         models = self._models()
-        return self._gather(labels, lambda i, n: models[i].sample(n, random_state=rng, **options))
+        if hasattr(self, "_frame_form_"):
+            return self._gather(
+                labels, lambda i, n: models[i].sample(n, random_state=rng, **options)
+            )
+        sampler = Sampler(self, max(model._longest_ for model in models), rng, **options)
+        sources = [Source(model._predictor()) for model in models]
+        priors = self.class_prior_ if y is None else (self.classes_ == y).astype(float)
+        sequences, indices = sampler.sample_classes(sources, priors, n_samples)
+        return sequences, self.classes_[indices]
 
     @property
     def _input_settings(self) -> SymbolEstimator:
         return self.estimator
 
-    def _read_for_classes(
-        self, X: Any, sample_weight: Any
-    ) -> tuple[Any, Callable[[np.ndarray], Any], np.ndarray]:
-        """Give the model to clone, a function from row numbers to its input, and the weights."""
-        if isinstance(self.estimator, BernoulliRTRBM):
-            frames = read_frames(X)
-            sequences, weights = frames.sequences(), read_weights(sample_weight, len(frames))
-            return self.estimator, lambda rows: [sequences[row] for row in rows], weights
+    def _fit_symbols(self, X: Any, labels: np.ndarray, sample_weight: Any) -> None:
         corpus, weights = self._read_training(X, sample_weight)
-        template = clone(self.estimator).set_params(
-            alphabet=self._alphabet, handle_unknown="ignore"
-        )
-        return template, lambda rows: self._as_reading(corpus.take(rows)), weights
+        jobs = []
+        for model, rows in self._share_out(labels, weights):
+            model.set_params(alphabet=self._alphabet, handle_unknown="ignore")
+            reading = self._as_reading(corpus.take(rows))
+            jobs.append(delayed(model.fit)(reading, sample_weight=weights[rows]))
+        self.estimators_ = Parallel(self.n_jobs, prefer="threads")(jobs)
+
+    def _fit_frames(self, X: Any, labels: np.ndarray, sample_weight: Any) -> None:
+        frames, weights = self._read_training_frames(X, sample_weight)
+        is_binary = isinstance(self.estimator, BernoulliRTRBM)
+        if is_binary:
+            read_frames(frames)  # So that a refusal names a row of X, and not of one class.
+        pooled = None if is_binary else Scaling.of(frames, weights)
+        jobs = []
+        for model, rows in self._share_out(labels, weights):
+            share = frames.take(rows)
+            if not len(share.table):
+                raise ValueError(f"Every sequence of the class {labels[rows[0]]} is empty.")
+            if is_binary:
+                jobs.append(delayed(model.fit)(share, sample_weight=weights[rows]))
+            else:
+                jobs.append(delayed(model._fit)(share, None, weights[rows], pooled))
+        self.estimators_ = Parallel(self.n_jobs, prefer="threads")(jobs)
+
+    def _share_out(self, labels: np.ndarray, weights: np.ndarray) -> list[tuple[Any, np.ndarray]]:
+        """Set the classes and their prior. Give each an unfitted model, and its rows."""
+        self._set_classes(labels[weights > 0])
+        indices = np.where(weights > 0, self._class_indices(labels, weights), -1)
+        members = [np.flatnonzero(indices == i) for i in range(len(self.classes_))]
+        self.class_prior_ = np.array([weights[rows].sum() for rows in members]) / weights.sum()
+        models = [clone(self.estimator) for _ in members]
+        if self.random_state is not None:
+            rng = generator(self.random_state)
+            models = [model.set_params(random_state=draw_seed(rng)) for model in models]
+        return list(zip(models, members, strict=True))
 
     def _models(self) -> list[Any]:
         """Give the fitted models, on the device that ``estimator`` names now."""
@@ -159,8 +198,10 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
 
     def _class_scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        has_symbols = hasattr(self, "_alphabet_")
-        X = self._as_reading(self._encode(X)) if has_symbols else read_frames(X).sequences()
+        if hasattr(self, "_frame_form_"):
+            X = self._read_frames(X)
+        else:
+            X = self._as_reading(self._encode(X))
         scores = np.column_stack([model.score_samples(X) for model in self._models()])
         # A look-up table can rule a string out of every class; the prior then decides.
-        return np.maximum(scores, _IMPOSSIBLE) + np.log(self.class_prior_)
+        return np.where(np.isneginf(scores), _IMPOSSIBLE, scores) + np.log(self.class_prior_)

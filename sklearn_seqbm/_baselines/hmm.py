@@ -24,10 +24,10 @@ from .._parameters import NON_NEGATIVE, VERBOSE, Rule, generator, integer
 from .._public import public
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.predictor import unknown_probability
+from .chain import PSEUDO_COUNT, Chain
 from .hmm_inference import HMMPredictor
 
 MAX_STATES = 2000
-_PSEUDO_COUNT = 0.01
 _JOINED_SYMBOLS = 20_000
 _MAX_REPEATED_SYMBOLS = 100_000
 
@@ -173,10 +173,8 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
             with tqdm(total=total, desc=type(self).__name__, disable=not self.verbose) as bar:
                 runs = (self._baum_welch(*joined, rng, bar) for _ in range(self.n_init))
                 _, self.n_iter_, model = max(runs, key=lambda run: run[0])
-            self.startprob_, self.transmat_ = (
-                model.transmat_[-1].copy(),
-                model.transmat_[:-1].copy(),
-            )
+            self.startprob_ = model.transmat_[-1].copy()
+            self.transmat_ = model.transmat_[:-1].copy()
             self.emissionprob_ = model.emissionprob_[:-1, :-1].copy()
         return self
 
@@ -194,6 +192,43 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
             Rows sum to 1.
         """
         return self._pooled_states(self._encode(X), "mean")
+
+    def decode(self, X: Any) -> list[np.ndarray]:
+        """Give the likeliest path of hidden states through each sequence.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Whole sequences.
+
+        Returns
+        -------
+        list of ndarray of shape (length,)
+            The number of a state for each symbol.
+        """
+        corpus = self._encode(X)
+        return Chain(self.startprob_, self.transmat_).best_paths(corpus, self._likelihoods())
+
+    def hidden_activities(self, X: Any) -> list[np.ndarray]:
+        """Give the probability of each hidden state at each symbol, given the whole sequence.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Whole sequences.
+
+        Returns
+        -------
+        list of ndarray of shape (length, n_states)
+            Rows sum to 1.
+        """
+        corpus = self._encode(X)
+        chain = Chain(self.startprob_, self.transmat_)
+        return corpus.split(chain.posteriors(corpus, self._likelihoods()).states)
+
+    def _likelihoods(self) -> np.ndarray:
+        """Give each code's probability in each state. UNKNOWN says nothing about the state."""
+        return np.vstack([self.emissionprob_.T, np.ones((2, len(self.transmat_)))])
 
     @property
     def _n_features_out(self) -> int:
@@ -220,8 +255,8 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         model = CategoricalHMM(
             n + 1,
             n_features=n_symbols + 1,
-            transmat_prior=1 + _PSEUDO_COUNT,
-            emissionprob_prior=1 + _PSEUDO_COUNT * (emissions > 0),
+            transmat_prior=1 + PSEUDO_COUNT,
+            emissionprob_prior=1 + PSEUDO_COUNT * (emissions > 0),
             params="te",
             init_params="",
             n_iter=1,

@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable
 from numbers import Number
+from typing import Any
 
 import numpy as np
 
 from .._warnings import warn
 from .frames import TRANSPOSE_HINT, RealFrames
 from .reading import BYTE_ORDER_MARK, Reading
-from .targets import SPLIT_CODE
+from .targets import SPLIT_CODE, refuse_lengths
 
 # With fewer rows, a column of symbols may well have no repeats.
 _MANY_ROWS = 20
@@ -142,4 +143,15 @@ def warn_if_transposed(frames: RealFrames) -> None:
         warn(
             f"Every sequence in X is read as {lengths.max()} frame(s) of {n_features} features. "
             f"{TRANSPOSE_HINT}"
+        )
+
+
+def check_unlabelled_table(frames: RealFrames, y: Any) -> None:
+    """Question a 2-D array that no labels show to have a sequence in each row."""
+    refuse_lengths(y, len(frames))
+    if y is None and frames.columns and not frames.columns.is_padded and len(frames) > 1:
+        warn(
+            f"X is one 2-D array, and is read as {len(frames):,} sequences, each of "
+            f"{frames.columns.width:,} step(s) of one feature. Pass [X] if it is one sequence, "
+            "with a frame in each row. Otherwise list(np.asarray(X)) silences this."
         )

@@ -26,7 +26,17 @@ def _migrate_ngram(saved: Saved, version: int) -> None:
         rename_entries(saved, "is_smoothed")
 
 
+def _migrate_generative(saved: Saved, version: int) -> None:
+    if "estimators_" in saved and "_alphabet_" not in saved:
+        n_features = saved["estimators_"][0].n_features_in_
+        saved["n_features_in_"] = n_features
+        saved["_frame_form_"] = plain_part(
+            "FrameForm", n_features=n_features, names=None, is_flat=False
+        )
+
+
 _STEPS: dict[str, Callable[[Saved, int], None]] = {
+    "GenerativeClassifier": _migrate_generative,
     "NGramSequenceModel": _migrate_ngram,
     "RTRBMSequenceModel": migrate_rtrbm,
     "BernoulliRTRBM": migrate_bernoulli,

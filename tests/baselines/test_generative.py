@@ -23,3 +23,11 @@ def test_samples_follow_their_class_and_the_prior():
     np.testing.assert_allclose(model.predict_proba(["bb"]), [[0.75, 0.25]], atol=1e-6)
     with pytest.raises(ValueError, match="one of the classes"):
         model.sample(y=2)
+
+
+def test_unique_holds_across_classes_and_a_pattern_is_evidence():
+    model = GenerativeClassifier(NGramSequenceModel(3, smoothing=None), random_state=0)
+    model.fit(["ab", "ab", "ab", "ba", "ab", "ba", "ba", "bb"], [0] * 4 + [1] * 4)
+    with pytest.warns(UserWarning, match="Found only 3 of 5"):
+        assert sorted(model.sample(5, unique=True)[0]) == ["ab", "ba", "bb"]
+    assert model.sample(2000, pattern="a?")[1].mean() == pytest.approx(0.25, abs=0.03)

@@ -27,3 +27,15 @@ def test_restarts_keep_the_likeliest(words):
     X = words[::20]
     one, many = (HMMSequenceModel(4, n_init=n, max_iter=20, random_state=1).fit(X) for n in (1, 6))
     assert many.score(X) > one.score(X)
+
+
+def test_two_states_decode_two_phases():
+    rng = np.random.default_rng(0)
+    X = ["".join([*rng.choice(list("ab"), 8), *rng.choice(list("xy"), 8)]) for _ in range(20)]
+    for seed in range(3):
+        model = HMMSequenceModel(2, handle_unknown="ignore", random_state=seed).fit(X)
+        path, with_unknown, empty = model.decode(["abbaxyx", "a?baxyx", ""])
+        assert path.tolist() == with_unknown.tolist() == [path[0]] * 4 + [1 - path[0]] * 3
+        assert len(empty) == 0
+        posteriors = model.hidden_activities(["abbaxyx"])[0]
+        np.testing.assert_allclose(posteriors, np.eye(2)[path], atol=0.01)

@@ -5,6 +5,8 @@ import pytest
 from sklearn.base import is_classifier
 
 from sklearn_seqbm import (
+    FrameQuantizer,
+    GaussianHMMSequenceModel,
     GenerativeClassifier,
     HMMSequenceModel,
     MeanFieldStringClassifier,
@@ -38,6 +40,19 @@ def generative(**parameters):
     return GenerativeClassifier(ngram(**parameters))
 
 
+def gaussian_hmm(**parameters):
+    return GaussianHMMSequenceModel(**{"n_states": 3, **QUICK, **parameters})
+
+
+def generative_gaussian(**parameters):
+    return GenerativeClassifier(gaussian_hmm(**parameters))
+
+
+def quantizer(**parameters):
+    return FrameQuantizer(**{"n_codes": 5, "random_state": 0, **parameters})
+
+
+FRAME_MODELS = [gaussian_hmm, generative_gaussian, quantizer]
 SEQUENCE_MODELS = [rtrbm, ngram, hmm]
 CLASSIFIERS = [mean_field, generative]
 EVERY_MODEL = SEQUENCE_MODELS + CLASSIFIERS

@@ -1,0 +1,199 @@
+"""Turning real-valued frames into symbols, and back."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ._estimator import FrameEstimator
+from ._input.alphabet import MAX_SYMBOLS
+from ._input.containers import rereadable
+from ._input.corpus import Corpus
+from ._input.frames import RealFrames
+from ._input.mistakes import check_unlabelled_table
+from ._input.reading import read
+from ._input.scaling import Scaling
+from ._parameters import Rule, draw_seed, generator, integer
+from ._public import public
+
+# More frames than this for each code would move the centres little.
+_FRAMES_PER_CODE = 1000
+
+
+@public
+class FrameQuantizer(TransformerMixin, FrameEstimator):
+    """Replace each real-valued frame by the number of its nearest k-means centre.
+
+    This opens every model of symbols to signals. The features are standardised first, so their
+    units do not matter.
+
+    Parameters
+    ----------
+    n_codes : int, default=64
+        The number of centres, or fewer if there are fewer distinct frames. At most 50,000.
+    random_state : int, RandomState or Generator, default=None
+        Seeds k-means.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_codes, n_features)
+        The frame that each code stands for, in the data's units.
+    {frames}
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn_seqbm import FrameQuantizer, NGramSequenceModel
+    >>> from sklearn_seqbm.datasets import load_japanese_vowels
+    >>> quantizer = FrameQuantizer(16, random_state=0)
+    >>> model = NGramSequenceModel(random_state=0)
+    >>> pipeline = make_pipeline(quantizer, model).fit(load_japanese_vowels().data)
+    >>> invented = quantizer.inverse_transform(model.sample(3, n_steps=10))
+    >>> invented[0].shape
+    (10, 12)
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {"n_codes": integer(1, MAX_SYMBOLS)}
+
+    def __init__(self, n_codes: int = 64, *, random_state: Any = None) -> None:
+        self.n_codes = n_codes
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres, from at most 1,000 frames for each.
+
+        Parameters
+        ----------
+        X : list of arrays of shape (length, n_features), or one 3-D array
+            Sequences of frames.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_sequences,), default=None
+            Counts.
+
+        Returns
+        -------
+        self
+            The fitted transformer.
+        """
+        with self._fitting():
+            frames, weights = self._read_training_frames(X, sample_weight)
+            if frames is not X:
+                check_unlabelled_table(frames, y)
+            self._scaling_ = Scaling.of(frames, weights)
+
+            # Sorted and distinct, the frames give one result for any order, repeats or weights.
+            table = self._scaling_.apply(frames.table)
+            table, groups = np.unique(table, axis=0, return_inverse=True)
+            counts = np.bincount(groups.ravel(), frames.corpus.per_symbol(weights))
+            rng = generator(self.random_state)
+            most = _FRAMES_PER_CODE * self.n_codes
+            if len(table) > most:
+                # Points evenly spaced along the total weight miss no run of sorted frames.
+                points = (np.arange(most) + rng.random()) / most * counts.sum()
+                rows = np.searchsorted(np.cumsum(counts)[:-1], points)
+                rows, counts = np.unique(rows, return_counts=True)
+                table = table[rows]
+
+            if len(table) > self.n_codes:
+                k_means = KMeans(self.n_codes, n_init=1, random_state=draw_seed(rng))
+                table = k_means.fit(table, sample_weight=counts).cluster_centers_
+            self.cluster_centers_ = self._scaling_.undo(table)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Give each frame's code.
+
+        Parameters
+        ----------
+        X : list of arrays of shape (length, n_features), or one 3-D array
+            Sequences of frames.
+
+        Returns
+        -------
+        list of lists of int
+            Rows of ``cluster_centers_``. A 2-D array with no padding gives an array of its shape.
+        """
+        frames = self._read_frames(X)
+        corpus = self._codes(frames)
+        codes = corpus.codes.astype(np.int64)
+        if frames.columns and not frames.columns.is_padded:
+            return codes.reshape(len(frames), frames.columns.width)
+        return [sequence.tolist() for sequence in corpus.split(codes)]
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Find the centres, and give each frame's code.
+
+        Parameters
+        ----------
+        X : list of arrays of shape (length, n_features), or one 3-D array
+            Sequences of frames.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_sequences,), default=None
+            Counts.
+
+        Returns
+        -------
+        list of lists of int
+            As ``transform`` gives.
+        """
+        X = rereadable(X)
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def inverse_transform(self, X: Any) -> list[np.ndarray]:
+        """Give the frame that each code stands for.
+
+        Parameters
+        ----------
+        X : collection of sequences of int
+            Codes, such as the samples of a model that was fitted on them.
+
+        Returns
+        -------
+        list of ndarray of shape (length, n_features)
+            Or of shape (length,), if ``fit`` was given those.
+        """
+        check_is_fitted(self)
+        reading = read(X, None)
+        n_codes = len(self.cluster_centers_)
+        for index, symbol in enumerate(reading.symbols):
+            if symbol not in range(n_codes):
+                raise ValueError(
+                    f"X has {symbol!r:.40} in row {reading.first_row_with(index)}, but the codes "
+                    f"are the integers from 0 to {n_codes - 1}."
+                )
+        codes = np.array(reading.symbols, dtype=np.int64)[reading.corpus.codes]
+        return self._frames_as_given(reading.corpus.split(self.cluster_centers_[codes]))
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Let a pipeline set the output of its other steps. Sequences of codes stay as they are.
+
+        Parameters
+        ----------
+        transform : str, default=None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The transformer.
+        """
+        return self
+
+    def _codes(self, frames: RealFrames) -> Corpus:
+        if not len(frames.table):
+            return frames.corpus
+        centres = self._scaling_.apply(self.cluster_centers_)
+        codes = pairwise_distances_argmin(self._scaling_.apply(frames.table), centres)
+        return Corpus.from_lengths(codes, frames.corpus.lengths)
