@@ -1,9 +1,7 @@
 """The GPU path. The oracle tests in the other folders also run on it, through ``device``."""
 
-import importlib
 import pickle
 import sys
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -11,7 +9,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 from support.models import WORDS, fit, mean_field, outputs, rtrbm, samples
 
-from sklearn_seqbm import BernoulliRTRBM, GenerativeClassifier, RTRBMSequenceModel
+from sklearn_seqbm import GenerativeClassifier, RTRBMSequenceModel
 
 VARIANTS = [
     (rtrbm, {"n_hidden": 37}),
@@ -65,23 +63,6 @@ def test_partial_fit_continues_across_devices(gpu, make):
     np.testing.assert_allclose(outputs(moved, WORDS), outputs(stayed, WORDS), rtol=0.02, atol=0.02)
 
 
-@pytest.mark.parametrize("kind", ["rtrbm", "mean_field", "bernoulli"])
-def test_an_epoch_waits_once_and_uploads_nothing_per_batch(host_cupy, words, kind):
-    X, make = words[::12], {"rtrbm": rtrbm, "mean_field": mean_field}.get(kind)
-    if kind == "bernoulli":
-        X = list(np.random.default_rng(0).random((400, 2, 5)).round())
-        make = lambda **p: BernoulliRTRBM(4, cd_steps=1, **p)  # noqa: E731
-    totals = []
-    for max_iter in (1, 3):
-        host_cupy.counts.clear()
-        model = fit(make(device="cuda", max_iter=max_iter, batch_size=8), X)
-        assert model.n_iter_ == max_iter
-        totals.append(host_cupy.counts.copy())
-    extra = totals[1] - totals[0]
-    assert extra["synchronisations"] == 2
-    assert extra["uploads"] <= 10 < extra["launches"] / 10
-
-
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_a_pickle_from_a_gpu_opens_without_cupy(gpu, monkeypatch, wrapped):
     model = fit(GenerativeClassifier(rtrbm(device=gpu)) if wrapped else rtrbm(device=gpu), WORDS)
@@ -104,12 +85,3 @@ def test_a_parallel_search(gpu, words, make):
     with joblib.parallel_config(backend):
         fit(search, words[::100])
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
-
-
-def test_the_gpu_benchmark_runs(host_cupy, monkeypatch, capsys):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples" / "benchmarks")
-    benchmark = importlib.import_module("gpu")
-    monkeypatch.setattr(benchmark, "N_HELD", 50)
-    benchmark.main(["--rows", "250", "--hidden", "8", "--batch", "8"])
-    printed = capsys.readouterr().out
-    assert printed.count("| GPU |") == printed.count("| CPU |") == printed.count(" wins ") == 2

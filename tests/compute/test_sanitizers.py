@@ -1,9 +1,15 @@
 """The kernels under the address and thread sanitizers."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
-from support.sanitizers import Recorder
+from support.models import WORDS, fit, mean_field, outputs, rtrbm, samples
+from support.sanitizers import SANITIZERS, Recorder
 
+import sklearn_seqbm
+from sklearn_seqbm import BernoulliRTRBM
 from sklearn_seqbm._compute.cuda import Program
 
 PLANTED = """
@@ -63,3 +69,39 @@ def test_a_planted_fault_is_caught(host_cupy, recorder, monkeypatch, sanitizer, 
     report = recorder.replay(sanitizer)
     assert finding in report
     assert name in report
+
+
+def use_rtrbms(recorder):
+    # Over 32 units make a block of two warps, and 11 rows a block that is partly empty.
+    X = ["", *WORDS]
+    for parameters in ({"gated": False}, {"gradient": "cd", "n_symbol_classes": 2, "dropout": 0.2}):
+        recorder.renew()
+        model = rtrbm(n_hidden=33, bptt_steps=4, device="cuda", **parameters).partial_fit(X)
+        outputs(model, ["x", *X])
+        model.transform(X)
+        samples(model, 3)
+    frames = np.random.default_rng(0).integers(2, size=(9, 2, 35))
+    model = BernoulliRTRBM(13, gated=True, cd_steps=2, ais_chains=2, ais_steps=2, device="cuda")
+    model.partial_fit(frames).score_samples(frames)
+
+
+def use_classifiers(recorder):
+    for parameters in ({}, {"inference": "exact", "generative_weight": 0.2, "ngram_order": 0}):
+        recorder.renew()
+        model = fit(mean_field(device="cuda", max_iter=1, **parameters), ["", *WORDS])
+        samples(model, 3)
+
+
+@pytest.mark.parametrize(
+    ("use", "packages"), [(use_rtrbms, ["_rtrbm", "_training"]), (use_classifiers, ["_mean_field"])]
+)
+def test_every_kernel_is_free_of_overruns_and_races(recorder, use, packages):
+    use(recorder)
+    root = Path(sklearn_seqbm.__file__).parent
+    sources = [path.read_text() for name in packages for path in (root / name).rglob("*.cu")]
+    kernels = re.findall(r"^KERNEL (?:__launch_bounds__\S+\s+)?(\w+)", "".join(sources), re.M)
+    assert kernels
+    assert not set(kernels) - recorder.kernels
+    for sanitizer in SANITIZERS:
+        report = recorder.replay(sanitizer)
+        assert not report, report

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from support.models import rtrbm
 from support.oracles import assert_gradients_match, loss_and_gradient, random_weights
 
 from sklearn_seqbm._compute.device import open_device
@@ -90,36 +91,45 @@ def test_dropout_gives_the_gradient_of_its_own_loss(gpu, gated, classes):
         assert (up - down) / 0.04 == pytest.approx(np.linalg.norm(slope), rel=0.01), name
 
 
-def assert_alike_on_average(gradient, expected):
-    for name, values in expected.items():
-        assert np.linalg.norm(gradient[name] - values) < 0.1 * np.linalg.norm(values), name
-
-
-def test_contrastive_divergence_in_classes_has_the_cpus_mean(gpu):
-    rows = weighted(Corpus.concatenate([random_corpus(3, N_SYMBOLS).ended(N_SYMBOLS - 1)] * 300))
-    settings = Settings(8, 1000, cd_steps=(2, 2), gated=True)
-    weights = symbol_machine(8, True, CLASSES)
-    objectives = (
-        made_on(name, SymbolObjective, settings, N_SYMBOLS, classes=CLASSES)
-        for name in (gpu, "cpu")
+def assert_same_mean_gradient(objectives, weights, rows, n_seeds=30):
+    """Compare two noisy gradients, weight by weight, in units of their standard error."""
+    first, second = (
+        [loss_and_gradient(objective, weights, rows, seed)[1] for seed in range(n_seeds)]
+        for objective in objectives
     )
-    assert_alike_on_average(*(loss_and_gradient(o, weights, rows, 0)[1] for o in objectives))
+    for name in weights:
+        one, other = (np.array([draw[name] for draw in draws]) for draws in (first, second))
+        error = np.sqrt((one.var(axis=0) + other.var(axis=0)) / n_seeds) + 1e-4
+        deviations = (one.mean(axis=0) - other.mean(axis=0)) / error
+        assert np.abs(deviations).max() < 5, name
+        assert np.linalg.norm(error) < 0.2 * np.linalg.norm(other.mean(axis=0)), name
+
+
+@pytest.mark.parametrize(("gated", "classes"), FORMS[::2])
+def test_contrastive_divergence_has_the_cpus_mean(gpu, gated, classes):
+    rows = weighted(Corpus.concatenate([random_corpus(3, N_SYMBOLS).ended(N_SYMBOLS - 1)] * 8))
+    settings = Settings(8, 1000, cd_steps=(2, 2), gated=gated)
+    weights = symbol_machine(8, gated, classes)
+    weights["drive"] *= 3  # A chain that mixes slowly shows how many steps it took.
+    objectives = [
+        made_on(name, SymbolObjective, settings, N_SYMBOLS, classes=classes)
+        for name in (gpu, "cpu")
+    ]
+    assert_same_mean_gradient(objectives, weights, rows)
 
 
 @pytest.mark.parametrize("gated", [False, True])
 def test_frames_have_the_cpus_loss_and_mean_gradient(gpu, narrow_blocks, gated):
     table = (np.random.default_rng(0).random((6, 35)) < 0.2).astype(np.float32)
-    rows = weighted(Corpus.concatenate([random_corpus(3, 6, least=1)] * 120))
+    rows = weighted(Corpus.concatenate([random_corpus(3, 6, least=1)] * 3))
     settings = Settings(9, 200, bptt_steps=4, cd_steps=(2, 2), gated=gated)
     weights = machine(9, 35, gated, feedback=(9, 35))
-    (loss, gradient), (expected_loss, expected) = (
-        loss_and_gradient(
-            made_on(name, FrameObjective, settings, table, np.full(35, 0.3)), weights, rows, 0
-        )
-        for name in (gpu, "cpu")
-    )
-    assert loss == pytest.approx(expected_loss, rel=1e-5)
-    assert_alike_on_average(gradient, expected)
+    objectives = [
+        made_on(name, FrameObjective, settings, table, np.full(35, 0.3)) for name in (gpu, "cpu")
+    ]
+    loss, expected = (loss_and_gradient(each, weights, rows, 0)[0] for each in objectives)
+    assert loss == pytest.approx(expected, rel=1e-5)
+    assert_same_mean_gradient(objectives, weights, rows)
 
 
 @pytest.mark.parametrize(("gated", "classes"), FORMS)
@@ -143,3 +153,17 @@ def test_predictions_are_the_cpus_in_windows_of_any_size(gpu, monkeypatch, gated
 
     for result, expected in zip(predictions(gpu), predictions("cpu"), strict=True):
         np.testing.assert_allclose(result, expected, atol=3e-5)
+
+
+@pytest.mark.parametrize(
+    "parameters", [{"gated": False, "solver": "sgd"}, {"n_symbol_classes": 4, "bptt_steps": 3}]
+)
+def test_a_fit_with_nothing_left_to_chance_gives_the_cpus_model(gpu, words, parameters):
+    X = ["", *words[::150]]
+    models = [
+        rtrbm(n_hidden=17, dropout=0.0, batch_size=1000, max_iter=1, device=name, **parameters)
+        for name in (gpu, "cpu")
+    ]
+    on_gpu, on_cpu = (model.fit(X) for model in models)
+    np.testing.assert_allclose(on_gpu.loss_curve_, on_cpu.loss_curve_, rtol=1e-4)
+    np.testing.assert_allclose(on_gpu.score_samples(X), on_cpu.score_samples(X), rtol=2e-3)
