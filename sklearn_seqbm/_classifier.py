@@ -45,21 +45,28 @@ class SequenceClassifier(ClassifierMixin, Estimator, ABC):
             )
         return indices
 
-    def _draw_classes(
+    def _class_shares(
         self, n_samples: int, y: Any, random_state: Any
     ) -> tuple[np.ndarray, np.random.Generator]:
-        """Check the arguments of ``sample``; give a class index per sample, and the generator."""
+        """Check the arguments of ``sample``; give each class's share of it, and the generator."""
         check_is_fitted(self)
         check_values({"n_samples": integer(0)}, {"n_samples": n_samples})
         rng = generator(self.random_state if random_state is None else random_state)
         if y is None:
-            return rng.choice(len(self.classes_), n_samples, p=self.class_prior_), rng
+            return self.class_prior_, rng
         classes = self.classes_.tolist()
         if np.ndim(y) or y not in classes:
             raise ValueError(f"y must be one of the classes {classes}; got {y!r}.")
         if not self.class_prior_[classes.index(y)]:
             raise ValueError(f"The class {y!r} has had no training rows, so it cannot be sampled.")
-        return np.full(n_samples, classes.index(y)), rng
+        return np.eye(1, len(classes), classes.index(y))[0], rng
+
+    def _draw_classes(
+        self, n_samples: int, y: Any, random_state: Any
+    ) -> tuple[np.ndarray, np.random.Generator]:
+        """Give a class index per sample, and the generator."""
+        shares, rng = self._class_shares(n_samples, y, random_state)
+        return rng.choice(len(shares), n_samples, p=shares), rng
 
     def _gather(
         self, labels: np.ndarray, draw: Callable[[int, int], list[Any]]

@@ -92,10 +92,6 @@ class Estimator(BaseEstimator):
                     "continue from the fitted model. Fit a clone, or call fit without warm_start."
                 )
 
-    def _fitted(self) -> dict[str, Any]:
-        check_is_fitted(self)
-        return self._state
-
     @contextmanager
     def _fitting(self, *, resume: bool = False) -> Iterator[None]:
         """Check the parameters, forget the last fit unless resuming, and undo all on failure."""
@@ -108,7 +104,6 @@ class Estimator(BaseEstimator):
                 for name in filter(_is_fitted_name, before):
                     delattr(self, name)
                 self._structure_ = {name: getattr(self, name) for name in self._structure}
-            self._state: dict[str, Any] = dict(before.get("_state", {})) if resume else {}
             yield
         except BaseException as error:
             if not (isinstance(error, Interrupted) and error.estimator is self):

@@ -14,6 +14,8 @@ _CLASSES: dict[str, Any] = {}
 
 def part(cls: _Class) -> _Class:
     """Let instances of this class be saved in a fitted attribute."""
+    if _CLASSES.setdefault(cls.__name__, cls).__module__ != cls.__module__:
+        raise TypeError(f"Two parts are named {cls.__name__}.")
     _CLASSES[cls.__name__] = cls
     return cls
 

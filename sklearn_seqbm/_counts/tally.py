@@ -16,6 +16,11 @@ _CHUNK_SYMBOLS = 2**20
 _LEAST_PRUNED_SHARE = 0.05
 
 
+def max_size_for(n_classes: int) -> int:
+    """Give the size of a tally that many classes share."""
+    return max(2 * MAX_GRAMS, n_classes * MAX_GRAMS // 8)
+
+
 @part
 @dataclass(frozen=True)
 class Tally:
@@ -39,12 +44,15 @@ class Tally:
 
     def add(self, ended: Corpus, counts: np.ndarray, labels: np.ndarray) -> Self:
         """Give the tally with these rows too. Each has a positive count and a class."""
-        grams = self.grams
+        tally = self
         for start, stop in ended.chunks(_CHUNK_SYMBOLS):
             chunk = ended.slice(start, stop)
             new = Grams.of(chunk, self.order, counts[start:stop], labels[start:stop])
-            grams = _pruned(grams.joined(new).merged(), self.max_size)
-        return replace(self, grams=grams)
+            tally = tally.add_grams(new)
+        return tally
+
+    def add_grams(self, grams: Grams) -> Self:
+        return replace(self, grams=_pruned(self.grams.joined(grams).merged(), self.max_size))
 
     def table(
         self,

@@ -1,92 +1,99 @@
-"""The mean-field string classifier."""
+"""The mean-field classifier: its parameters, its public methods, and the steps of a fit."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.linalg import block_diag
-from scipy.special import log_softmax
 
-from .._classifier import SequenceClassifier
-from .._compute.threads import Job
+from .._compute.device import Device
 from .._estimator import SymbolEstimator
 from .._input.corpus import Corpus
-from .._input.targets import read_class_weights, read_labels
-from .._parameters import Rule
+from .._parameters import Rule, auto, draw_seed
 from .._public import public
-from .._training.layout import Weights
-from .._training.rows import Rows, balanced_rows
-from .._training.trainable import Monitor, Trainable
-from .._warnings import warn
-from .modules import Modules, Shape
-from .objective import ModuleObjective
-from .sampling import draw_lengths, sample_by_gibbs, sample_by_resampling
-from .scoring import Scorer
-from .settings import (
-    RULES,
-    first_state,
-    generative_weight_for,
-    is_exact_model,
-    schedule_for,
-    settings_for,
-    settling_for,
-    start_for,
-)
-from .start import search_start
+from .._sequence_model.constraints import documents_options
+from .._training.estimator import DescentEstimator
+from .._training.progress import Monitor, Progress, extend_curves
+from .._training.rows import Rows
+from .._training.seen import Seen
+from .._training.stream import Stream
+from .attributes import WeightAttributes
+from .blend import Trial
+from .building import blank_machine, blank_proposal, settling_for, trainer_for, warm_machine
+from .machine import Machine
+from .modules.training import Trainer
+from .reading import SymbolOrFrameClassifier
+from .sampling.draws import draw_frames, draw_strings
+from .sampling.signals import FrameProposal
+from .sampling.strings import StringProposal
+from .settings import RULES, STRUCTURE, Params, resolve_structure, resolve_training
+from .terms import Chunk
+from .trials import cross_validate, folds, try_on, weighed
+
+_STREAM_TRIAL_ROWS = 1000
+_PASSES_IN_A_FIT = 30  # Ten epochs, at three times the work of scoring.
 
 
 @public
-class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
-    """A classifier of strings with a mean-field Boltzmann module for each class.
+class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, DescentEstimator):
+    """A classifier of strings and signals, with a mean-field Boltzmann module for each class.
 
     The network of Williams and Hinton (1990): a slice of hidden units at each position, with
-    weights tied over time. Here a class's score also holds couplings among neighbouring symbols,
-    set by counting, and between pairs of symbols further apart. Strings that look like signals are
-    also aligned with exemplars, and read whole by shared units. Held-out rows weigh the parts.
+    weights tied over time. Here the units read learnt vectors or real-valued frames, through units
+    that all classes share. A class's score also holds couplings among the visible units: counts and
+    pairs for symbols, and a linear-Gaussian prediction for frames. Held-out rows weigh these terms.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        Hidden units at each position; 0 for none. ``"auto"`` is 16, or 6 for exact inference.
+        A module's hidden units at each position; 0 for none. ``"auto"`` is 16, or 6 for exact
+        inference.
     n_groups : int or "auto", default="auto"
         Equal groups of units that do not connect to each other. ``"auto"`` makes groups of up to 4.
     window : int or "auto", default="auto"
-        Symbols that a position's units see. ``"auto"`` is 7, or 5 below 1,000 rows; see Notes.
+        What a position's units see: this many symbols, or this many spans of frames, which widen
+        away from the centre. ``"auto"`` is 7 symbols or 9 spans.
+    stride : int or "auto", default="auto"
+        Frames to a slice of hidden units; not used for symbols. ``"auto"`` is a quarter of the root
+        of the mean length.
     n_positions : int, None or "auto", default="auto"
-        Fields for relative position; 0 or None for none. ``"auto"`` is one for each position where
-        all strings have one length of up to 256, and otherwise 8; see Notes.
-    ngram_order : int, default=5
-        The span of the counted couplings. 0 leaves the modules alone, as in the paper.
-    pair_span : int or "auto", default="auto"
-        The widest gap between two coupled symbols, at most 64; 0 for no such pairs. ``"auto"`` is
-        16, or 8 where all strings have one length, or 0 with ``ngram_order=0``; see Notes.
-    n_exemplars : int or "auto", default="auto"
-        Training strings to align a string with, at most 4096. ``"auto"`` is up to about 1,800 where
-        symbols repeat more than by chance, as in speech, and otherwise or with ``ngram_order=0``,
-        0; see Notes.
+        Biases for relative position; 0 or None for none. ``"auto"`` is one for each position where
+        all strings have one length of up to 256, and otherwise 8.
+    embedding_size : int or "auto", default="auto"
+        The length of each symbol's learnt vector; not used for frames. 0 reads symbols one-hot, as
+        in the paper. ``"auto"`` is 16.
     n_shared : int or "auto", default="auto"
-        Units that all classes share and that see the whole string, at most 1024. Below them, half
-        as many read each of six windows. ``"auto"`` is 64 where it also gives exemplars, all
-        strings have one length of up to 64, and some rows are held out; otherwise 0.
+        Rectified units at each position, between the window and the modules; 0 for none, and at
+        most 1,024. ``"auto"`` is 64.
+    ngram_order : int, default=5
+        The span of the couplings among neighbours: of counted symbols, or at most of the frames
+        that predict each other. 0 for none.
+    pair_span : int or "auto", default="auto"
+        The widest gap between two coupled symbols, at most 64; 0 for no such pairs. Not used for
+        frames. ``"auto"`` is 16, or 8 where all strings have one length.
     inference : {"mean_field", "exact"}, default="mean_field"
-        Settling, or the forward-backward algorithm, for groups of up to 8 units.
+        Settling, or the forward-backward algorithm, for groups of up to 8 units; see Notes.
     temperatures : sequence of float, default=(2.0, 1.0)
         One sweep at each temperature, then sweeps at the last, which must be 1, until settled.
     generative_weight : float or "auto", default="auto"
         The weight of log p(x | class) in the modules' objective. ``"auto"`` is 0; see Notes.
     solver : {"adam", "cg"}, default="adam"
-        Adam, or the paper's conjugate gradient over all rows at once.
+        Adam, or the paper's conjugate gradient over all rows at once, without noise or dropout.
     learning_rate : float or "auto", default="auto"
-        Adam's starting rate. ``"auto"`` is lower for longer strings.
+        Adam's starting rate.
     batch_size : int or "auto", default="auto"
         Rows in an update. ``"auto"`` aims at 128 updates an epoch.
     alpha : float or "auto", default="auto"
         The L2 penalty. ``"auto"`` is inversely proportional to the number of rows.
+    noise : float or "auto", default="auto"
+        The standard deviation of the noise on the vectors in training, where theirs is about 1.
+        ``"auto"`` is 0.4 for learnt vectors, 0.5 for frames and 0 for one-hot symbols.
     dropout : float or "auto", default="auto"
-        The share of symbols hidden from the modules in training. ``"auto"`` is 0.15, or 0 for a
-        window of 1. Where symbols come in runs, as in speech, some are also skipped or doubled.
+        The share of positions hidden from the modules in training. ``"auto"`` is 0, or 0.15 for a
+        window of several one-hot symbols.
     init_scale : float or "auto", default="auto"
-        The standard deviation of the initial weights. ``"auto"`` is larger for a window of 1.
+        About the standard deviation of a hidden unit's input at the start.
     class_weight : dict, "balanced" or None, default=None
         A weight for each class's rows, as in scikit-learn.
     max_iter : int, default=100
@@ -94,6 +101,9 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     tol : float, default=2e-3
         The least gain in validation loss that counts, in nats per row.
     {stopping}
+    input_type : {"auto", "symbols", "frames"}, default="auto"
+        What the sequences hold. ``"auto"`` takes sequences of vectors for frames, and so sequences
+        of numbers that are not all whole.
     {input}
     {device}
     {random_state}
@@ -103,16 +113,18 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     ----------
     {classes}
     {symbols}
+    {resolved}
     blend_ : ndarray of shape (3,)
-        The weights of the module's score, the counted couplings and the log prior.
+        The weights of the module's score, the couplings among neighbours and the log prior.
     pair_blend_ : float
         The weight of the pair couplings.
-    exemplar_blend_ : float
-        The weight of the alignments with exemplars.
-    shared_blend_ : float
-        The weight of the shared units.
+    embeddings_ : ndarray of shape (n_symbols, embedding_size)
+        The vector of each of ``symbols_``. ``END`` stands for a place beyond the string.
     symbol_weights_ : ndarray of shape (n_classes, window, n_symbols, n_hidden)
-        The weights from the symbols in view. ``END`` stands for a place beyond the string.
+        The weights from the symbols in view: through their vectors, and through the shared units
+        as if all of those were active.
+    frame_weights_ : ndarray of shape (n_classes, window, n_features, n_hidden)
+        The same for the spans of a window of frames.
     within_weights_ : ndarray of shape (n_classes, n_hidden, n_hidden)
         The symmetric weights among the units of a slice.
     between_weights_ : ndarray of shape (n_classes, n_hidden, n_hidden)
@@ -121,13 +133,18 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
 
     Notes
     -----
-    With ``inference="exact"`` and at most 8 hidden units, a module can be an exactly normalised
-    model of its class, and ``"auto"`` makes it one: a window of 1, no position fields, pairs,
-    exemplars or shared units, and a ``generative_weight`` of 1. Several starts then compete before
-    the first epoch. That is the most accurate form for strings from a small hidden Markov process,
-    and is slower and less accurate on names.
+    A module can be a model of its class's strings only if it reads them itself. So with a positive
+    ``generative_weight``, ``"auto"`` is 0 for ``embedding_size`` and ``n_shared``.
 
-    A fitted classifier holds a sample of its training strings, for ``partial_fit`` and ``sample``.
+    With ``inference="exact"`` and at most 8 hidden units, that model can be exactly normalised, and
+    ``"auto"`` makes it so: a window of one one-hot symbol, no biases for position, and a
+    ``generative_weight`` of 1. That is the most accurate form for strings from a small hidden
+    Markov process, and is slower and less accurate on names.
+
+    References
+    ----------
+    Williams, C. K. I. and Hinton, G. E. (1990). Mean field networks that learn to discriminate
+    temporally distorted strings. Connectionist Models: Proceedings of the 1990 Summer School.
 
     Examples
     --------
@@ -137,26 +154,26 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     >>> model = MeanFieldStringClassifier(random_state=0).fit(names[:2000], countries[:2000])
     >>> model.predict(["rosenbach", "kawashima"]).tolist()
     ['Germany', 'Japan']
+    >>> model.explain(["rosenbach"])[0].shape
+    (10, 8)
     >>> invented, _ = model.sample(5, y="France")
     >>> len(invented)
     5
     """
 
+    _machine_: Machine
+    _proposal_: StringProposal | FrameProposal
+    _trial_: Trial | None
+    """In a stream from scratch: the latest rows' scores from before they were learnt."""
+    _can_weigh_: bool
+    """Whether there are terms to weigh, and the modules have learnt no held-out row."""
+
     _rules: ClassVar[dict[str, Rule]] = {
         **SymbolEstimator._rules,
-        **Trainable._training_rules,
+        **DescentEstimator._training_rules,
         **RULES,
     }
-    _structure = (
-        "n_hidden",
-        "n_groups",
-        "window",
-        "n_positions",
-        "ngram_order",
-        "pair_span",
-        "n_exemplars",
-        "n_shared",
-    )
+    _structure = STRUCTURE
 
     def __init__(
         self,
@@ -164,11 +181,12 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         *,
         n_groups: int | str = "auto",
         window: int | str = "auto",
+        stride: int | str = "auto",
         n_positions: int | str | None = "auto",
+        embedding_size: int | str = "auto",
+        n_shared: int | str = "auto",
         ngram_order: int = 5,
         pair_span: int | str = "auto",
-        n_exemplars: int | str = "auto",
-        n_shared: int | str = "auto",
         inference: str = "mean_field",
         temperatures: tuple[float, ...] = (2.0, 1.0),
         generative_weight: float | str = "auto",
@@ -176,6 +194,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
         alpha: float | str = "auto",
+        noise: float | str = "auto",
         dropout: float | str = "auto",
         averaging: float = 2.0,
         init_scale: float | str = "auto",
@@ -186,6 +205,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         n_iter_no_change: int | str = "auto",
         tol: float = 2e-3,
         warm_start: bool = False,
+        input_type: str = "auto",
         separator: str | None = None,
         strip: bool = True,
         alphabet: Any = None,
@@ -198,11 +218,12 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         self.n_hidden = n_hidden
         self.n_groups = n_groups
         self.window = window
+        self.stride = stride
         self.n_positions = n_positions
+        self.embedding_size = embedding_size
+        self.n_shared = n_shared
         self.ngram_order = ngram_order
         self.pair_span = pair_span
-        self.n_exemplars = n_exemplars
-        self.n_shared = n_shared
         self.inference = inference
         self.temperatures = temperatures
         self.generative_weight = generative_weight
@@ -210,6 +231,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         self.learning_rate = learning_rate
         self.batch_size = batch_size
         self.alpha = alpha
+        self.noise = noise
         self.dropout = dropout
         self.averaging = averaging
         self.init_scale = init_scale
@@ -220,6 +242,7 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         self.n_iter_no_change = n_iter_no_change
         self.tol = tol
         self.warm_start = warm_start
+        self.input_type = input_type
         self.separator = separator
         self.strip = strip
         self.alphabet = alphabet
@@ -232,12 +255,12 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, monitor: Monitor | None = None
     ) -> Self:
-        """Learn a module for each class.
+        """Learn a module and couplings for each class, and weigh them.
 
         Parameters
         ----------
         X : collection of sequences
-            Strings, or lists of symbols.
+            Strings, lists of symbols, or arrays of shape (length, n_features).
         y : array-like of shape (n_sequences,)
             Class labels.
         sample_weight : array-like of shape (n_sequences,), default=None
@@ -252,45 +275,128 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
             The fitted classifier.
         """
         with self._fitting(resume=self._resumes(streaming=False)):
-            rows, scorer = self._take_in(X, y, sample_weight, None, streaming=False)
-            scorer.memorise(rows)
-            self._descend(scorer, rows, monitor, streaming=False)
+            progress = Progress(self, monitor)
+            rng = self._training_rng()
+            rows = self._read_rows(X, y, sample_weight)
+            blank = self._begin(rows)
+            chunk = self._chunk_of(rows, rng, is_streamed=False)
+            trainer = self._trainer(rows)
+            device = trainer.device
+            self._proposal_ = self._proposal_.learn(chunk)
+
+            # Split.
+            fitting, held = self._hold_out(rows)
+
+            # Fit each part. The couplings need no descent, so another thread may set them.
+            with device.host.working() as host, device.working() as run:
+                counting = host.begin([partial(blank.with_rows, chunk._replace(rows=fitting))])
+                with progress:
+                    for epoch in trainer.epochs(blank.modules, fitting, held, rows, run, rng):
+                        if monitor is not None:
+                            self._machine_ = counting()[0].with_weights(epoch.weights)
+                        progress.report(epoch)
+                        if progress.is_stopped:
+                            break
+                (counted,) = counting()
+            last = progress.last
+            machine = counted.with_weights(last.best)
+            if held is not None:
+                machine = machine.with_rows(chunk._replace(rows=held))
+
+            # Weigh them, on rows that they had not learnt.
+            if self._can_weigh_ and last.unexposed is not None and held is not None:
+                trial = try_on(counted.with_weights(last.unexposed), held, device)
+                machine = weighed(machine, trial, rows, device)
+            elif self._can_weigh_ and self.validation_fraction and not progress.is_stopped:
+                trial = cross_validate(blank, chunk, folds(rows, rng), device, trainer)
+                machine = weighed(machine, trial, rows, device)
+
+            # Finish.
+            self._machine_ = machine
+            self._can_weigh_ &= not np.isnan(last.validation_loss)
+            self._stream_ = Stream.after_fit(rows)
+            progress.conclude()
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Make one more pass over the sequences.
+        """Learn more sequences, in one pass. They act in proportion to their share of all the data.
 
-        The first call fixes the alphabet and the classes.
+        The first call fixes the alphabet or the scaling of the features, and the classes.
 
         Parameters
         ----------
         X : collection of sequences
-            Strings, or lists of symbols.
+            Strings, lists of symbols, or arrays of shape (length, n_features).
         y : array-like of shape (n_sequences,)
             Class labels.
         classes : array-like, default=None
             Every label that will occur. Needed on the first call, if its ``y`` lacks some.
         sample_weight : array-like of shape (n_sequences,), default=None
-            Counts, relative to the other rows of this call.
+            Counts.
 
         Returns
         -------
         self
             The updated classifier.
         """
-        with self._fitting(resume=self._resumes(streaming=True)):
+        is_first = not self._resumes(streaming=True)
+        with self._fitting(resume=not is_first):
             if self.solver == "cg":
                 raise ValueError("partial_fit needs solver='adam': 'cg' works on all rows at once.")
-            rows, scorer = self._take_in(X, y, sample_weight, classes, streaming=True)
-            scorer.memorise(rows)
-            recounted = scorer.count_if_stale()
-            if self.early_stopping and scorer.is_blended:
-                rows = rows.where(scorer.reserve(rows, self.validation_fraction, recounted))
-            scorer.learn_if_stale()
-            if len(rows):
-                self._descend(scorer, rows, None, streaming=True)
-            scorer.calibrate_on_reserved()
+            rng = self._training_rng()
+            rows = self._read_rows(X, y, sample_weight, classes)
+            if is_first:
+                self._begin(rows)
+            else:
+                totals = self._count_classes(rows, self._machine_.classes)
+                self._machine_ = replace(self._current_machine(), classes=totals)
+            is_new = self._seen_.are_surely_new(rows.corpus.fingerprints(rows.labels))
+            chunk = self._chunk_of(rows, rng, is_streamed=True)
+            trainer = self._trainer(rows)
+            device = trainer.device
+            self._proposal_ = self._proposal_.learn(chunk)
+            modules = trainer.started(self._machine_.modules, rows, rng)
+            machine = replace(self._machine_, modules=modules)
+
+            # Score the new rows before learning them. After a whole fit, its blend stays.
+            if is_first and machine.couplings:
+                fitting, held = self._hold_out(rows)
+                splits = folds(rows, rng) if held is None else [(fitting, held)]
+                self._trial_ = cross_validate(machine, chunk, splits, device, trainer=None)
+            elif self._trial_ is not None:
+                trial = try_on(machine, rows.where(is_new), device)
+                self._trial_ = Trial.concatenate([self._trial_, trial]).latest(_STREAM_TRIAL_ROWS)
+
+            # Fit each part.
+            epoch, self._stream_ = trainer.one_pass(modules, self._stream_, rows, rng)
+            machine = machine.with_weights(epoch.weights).with_rows(chunk)
+
+            # Weigh them. Later passes bring no new rows, while the modules outgrow the first.
+            if self._trial_ is not None:
+                machine = weighed(machine, self._trial_, rows, device, trust=chunk.n_passes**-2)
+
+            # Finish.
+            self._machine_ = machine
+            self._can_weigh_ = False
+            extend_curves(self, epoch)
         return self
+
+    def explain(self, X: Any) -> list[np.ndarray]:
+        """Give each position's share of each class's score.
+
+        Parameters
+        ----------
+        X : collection of sequences
+            Sequences to explain.
+
+        Returns
+        -------
+        list of ndarray of shape (length + 1, n_classes)
+            One array per sequence, in nats. The last row holds the end and the prior. Each row has
+            a mean of zero, and the softmax of the column sums is ``predict_proba``.
+        """
+        corpus = self._read_sequences(X)
+        return self._current_machine().explain(corpus, self._device_for(corpus))
 
     def hidden_activities(self, X: Any) -> list[np.ndarray]:
         """Give the settled activity of every hidden unit.
@@ -303,182 +409,137 @@ class MeanFieldStringClassifier(SequenceClassifier, Trainable, SymbolEstimator):
         Returns
         -------
         list of ndarray of shape (n_classes, length, n_hidden)
-            One array per sequence. The units of a group are adjacent.
+            One array per sequence. The units of a group are adjacent. The frames of one ``stride``
+            share a slice.
         """
-        corpus, scorer = self._encode(X), self._scorer()
-        activities = scorer.modules.activities(scorer.device_weights(), corpus)
+        corpus = self._read_sequences(X)
+        activities = self._current_machine().modules.activities(corpus, self._device_for(corpus))
         return [block.swapaxes(0, 1) for block in corpus.split(activities)]
 
+    @documents_options
     def sample(
-        self, n_samples: int = 1, *, y: Any = None, random_state: Any = None
+        self,
+        n_samples: int = 1,
+        *,
+        y: Any = None,
+        prefix: Any = None,
+        pattern: Any = None,
+        min_length: int = 0,
+        max_length: int | None = None,
+        exclude: Any = None,
+        accept: Callable[[Any], bool] | None = None,
+        n_steps: int | None = None,
+        temperature: float = 1.0,
+        unique: bool = False,
+        random_state: Any = None,
     ) -> tuple[list[Any], np.ndarray]:
         """Invent labelled sequences.
 
-        A length is drawn from the class's training strings. The class's counts then propose 16
-        strings, and one is kept in proportion to the classifier's probability of the class. With
-        ``ngram_order=0`` the string comes from a Gibbs chain in the class's module instead.
+        A simple model of the class proposes sequences: trigrams, or a linear prediction of frames.
+        Each is kept with the classifier's probability of that class. Frames take no ``prefix``,
+        ``pattern`` or ``exclude``.
 
         Parameters
         ----------
         n_samples : int, default=1
             How many sequences to draw.
         y : label, default=None
-            The class to draw from. None draws each class from ``class_prior_``.
+            The class to draw from. None draws each class from ``class_prior_``, or by Bayes' rule
+            given a prefix or a pattern.
+        {sampling}
         random_state : int, RandomState or Generator, default=None
             None uses the estimator's ``random_state``.
 
         Returns
         -------
         X : list
-            Strings or lists, as ``fit`` was given.
+            Strings, lists or arrays, as ``fit`` was given.
         y : ndarray of shape (n_samples,)
             Their labels.
         """
-        labels, rng = self._draw_classes(n_samples, y, random_state)
-        scorer = self._scorer()
-        if not scorer.order and not generative_weight_for(self, scorer.shape):
-            warn(
-                "With ngram_order=0 and generative_weight=0 the modules learn only to tell classes "
-                "apart, so their samples are close to noise. Raise either and fit again."
+        shares, rng = self._class_shares(n_samples, y, random_state)
+        options = {
+            "prefix": prefix,
+            "pattern": pattern,
+            "min_length": min_length,
+            "max_length": max_length,
+            "exclude": exclude,
+            "accept": accept,
+            "n_steps": n_steps,
+            "temperature": temperature,
+            "unique": unique,
+        }
+        machine = self._current_machine()
+        device = self._device()
+        proposal = self._proposal_
+        if isinstance(proposal, StringProposal):
+            samples, labels = draw_strings(
+                self, machine, proposal, device, shares, n_samples, rng, options
             )
-        return self._gather(
-            labels, lambda label, n: self._decode(self._sample_class(scorer, label, n, rng))
-        )
-
-    @property
-    def blend_(self) -> np.ndarray:
-        """The weights of the module's score, the counted couplings and the log prior."""
-        return self._fitted()["blend"][:3].copy()
-
-    @property
-    def pair_blend_(self) -> float:
-        """The weight of the pair couplings."""
-        return float(self._fitted()["blend"][3])
-
-    @property
-    def exemplar_blend_(self) -> float:
-        """The weight of the alignments with exemplars."""
-        return float(self._fitted()["blend"][4])
-
-    @property
-    def shared_blend_(self) -> float:
-        """The weight of the shared units."""
-        return float(self._fitted()["blend"][5])
-
-    @property
-    def symbol_weights_(self) -> np.ndarray:
-        """The weights from the symbols in view to a slice's units."""
-        by_class = self._by_class("symbols").transpose(3, 0, 1, 4, 2)
-        return by_class.reshape(*by_class.shape[:3], -1)
-
-    @property
-    def within_weights_(self) -> np.ndarray:
-        """The symmetric weights among the units of a slice."""
-        upper = self._unit_by_unit("within")
-        return upper + upper.swapaxes(1, 2)
-
-    @property
-    def between_weights_(self) -> np.ndarray:
-        """The weights from the units of a slice to those of the next."""
-        return self._unit_by_unit("between")
-
-    def _by_class(self, name: str) -> np.ndarray:
-        weights, shape = self._weights()[name], self._shape()
-        return weights.reshape(*weights.shape[:-1], shape.n_classes, shape.n_groups)
-
-    def _unit_by_unit(self, name: str) -> np.ndarray:
-        by_class = self._by_class(name).transpose(2, 3, 0, 1)
-        return np.array([block_diag(np.zeros((0, 0)), *groups) for groups in by_class])
-
-    def _shape(self) -> Shape:
-        return Shape(*self._fitted()["shape"])
-
-    def _scorer(self) -> Scorer:
-        shape = self._shape()
-        return Scorer(
-            self._state,
-            Modules(shape, settling_for(self, shape), self._device()),
-            self._structure_["ngram_order"],
-        )
+        else:
+            samples, labels = draw_frames(
+                self._in_own_units, machine, proposal, device, shares, n_samples, rng, options
+            )
+        return samples, self.classes_[labels]
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        return self._scorer().scores(self._encode(X))
+        corpus = self._read_sequences(X)
+        return self._current_machine().scores(corpus, self._device_for(corpus))
 
-    def _sample_class(self, scorer: Scorer, label: int, n: int, rng: np.random.Generator) -> Corpus:
-        memory = scorer.memory()
-        rows = memory.where(memory.labels == label)
-        lengths = draw_lengths(rows, n, rng)
-        if not scorer.order:
-            return sample_by_gibbs(scorer.modules, scorer.device_weights(), label, lengths, rng)
+    def _current_machine(self) -> Machine:
+        """Give the fitted machine, with the way to infer that the parameters name now."""
+        modules = self._machine_.modules
+        settling = settling_for(dict(vars(self)), modules.shape, modules.settling)
+        return replace(self._machine_, modules=replace(modules, settling=settling))
 
-        def log_posterior(corpus: Corpus) -> np.ndarray:
-            return log_softmax(scorer.scores(corpus), axis=1)[:, label]
+    def _device_for(self, corpus: Corpus, n_passes: int = 1) -> Device:
+        modules = self._machine_.modules
+        work = n_passes * len(corpus.codes) / modules.stride * modules.shape.multiply_adds
+        return self._device(work)
 
-        return sample_by_resampling(
-            rows, scorer.order, len(self._alphabet), lengths, log_posterior, rng
-        )
-
-    def _take_in(
-        self, X: Any, y: Any, sample_weight: Any, classes: Any, streaming: bool
-    ) -> tuple[Rows, Scorer]:
-        """Read labelled rows, and fix what the first call fixes."""
-        state = self._state
-        corpus, weights = self._read_training(X, sample_weight)
-        labels = read_labels(y, len(corpus))
-        declared = None if classes is None else np.unique(np.asarray(list(classes)))
-        if "shape" not in state:
-            self._set_classes(labels[weights > 0] if declared is None else declared)
-        elif declared is not None and declared.tolist() != self.classes_.tolist():
-            raise ValueError(f"classes={classes!r} differs from the fitted {self.classes_!r}.")
-        indices, n_classes = self._class_indices(labels, weights), len(self.classes_)
-        totals = np.bincount(np.maximum(indices, 0), weights, minlength=n_classes)
-        totals += state.get("class_totals", 0) if streaming else 0
-        self.class_prior_ = totals / totals.sum()
-        state["class_totals"] = totals
-        state["class_weights"] = read_class_weights(self.class_weight, self.classes_, totals)
-        rows = balanced_rows(corpus, weights, indices)
-        if "shape" not in state:
-            state.update(first_state(self, rows, n_classes, len(self._alphabet) + 2))
-        return rows, self._scorer()
-
-    def _descend(
-        self, scorer: Scorer, rows: Rows, monitor: Monitor | None, streaming: bool
-    ) -> None:
-        n_rows, mean_length = round(self._count_distinct(rows)), float(rows.corpus.lengths.mean())
-        settings = settings_for(self, scorer.modules, n_rows, mean_length)
-        objective = ModuleObjective(scorer.modules, settings, rows)
-        schedule = schedule_for(self, scorer.shape, mean_length, scorer.learnt["shared"].is_on)
-        search = None
-        if is_exact_model(self, scorer.shape):
-            search = partial(search_start, objective, self._initial_weights, self.max_iter)
-        self._train(objective, schedule, scorer.weighted(rows), monitor, streaming, search)
-
-    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        shape = self._shape()
-        weights = {name: np.zeros(size, np.float32) for name, size in shape.arrays().items()}
-        # Every class starts from the same module, so that all start equally likely.
-        for name, spread in start_for(self, shape)._asdict().items():
-            module = rng.standard_normal((*weights[name].shape[:-1], shape.n_groups), np.float32)
-            weights[name] = np.tile(module * spread, shape.n_classes)
-        weights["symbols"][:, -1] = 0
-        weights["fields"][0] = -1
-        return weights
-
-    def _weights(self) -> Weights:
-        return self._fitted()["weights"]
-
-    def _set_weights(self, weights: Weights) -> None:
-        self._state["weights"] = {
-            name: weights[name][..., : size[-1]].copy()
-            for name, size in self._shape().arrays().items()
+    def _params(self) -> Params:
+        """Give the parameters, with each ``"auto"`` as it was last resolved."""
+        params = self.get_params()
+        resolved = {
+            name: auto(params[name], value) for name, value in self.resolved_params_.items()
         }
+        return params | resolved
 
-    def _side_jobs(self, fitting: Rows, held: Rows | None) -> list[Job]:
-        scorer = self._scorer()
-        jobs = scorer.coupling_jobs()
-        return jobs + scorer.blend_jobs(fitting, held) if held and scorer.is_blended else jobs
+    def _begin(self, rows: Rows) -> Machine:
+        """Set up a machine that has learnt no rows, or on a warm start only its modules have."""
+        corpus = rows.corpus
+        classes = self._count_classes(rows)
+        if hasattr(self, "_machine_"):
+            machine = warm_machine(self._params(), corpus, self._current_machine(), classes)
+        else:
+            n_codes = len(getattr(self, "symbols_", ()))
+            self.resolved_params_ = resolve_structure(self.get_params(), corpus, n_codes)
+            machine = blank_machine(self._params(), corpus, n_codes, classes)
+            self._can_weigh_ = bool(machine.couplings)
+        self._machine_ = machine
+        self._proposal_ = blank_proposal(corpus, machine.modules.shape)
+        self._seen_ = Seen()
+        self._stream_ = Stream()
+        self._trial_ = None
+        return machine
 
-    def _calibrate(self, weights: Weights, held: Rows, results: list[Any]) -> None:
-        scorer = self._scorer()
-        if scorer.is_blended:
-            scorer.calibrate(held, weights, results[-1 - len(scorer.learnt) :])
+    def _chunk_of(self, rows: Rows, rng: np.random.Generator, is_streamed: bool) -> Chunk:
+        """Note that the rows have been seen, and wrap them for the couplings."""
+        fingerprints = rows.corpus.fingerprints(rows.labels)
+        self._seen_ = self._seen_.add(fingerprints, float(rows.counts.sum()))
+        class_weights = self._machine_.classes.relative_weights
+        return Chunk(rows, class_weights, draw_seed(rng), self._seen_.n_passes, is_streamed)
+
+    def _trainer(self, rows: Rows) -> Trainer:
+        """Resolve the parameters of descent, which follow the number of rows so far."""
+        device = self._device_for(rows.corpus, _PASSES_IN_A_FIT)
+        fixed = {name: self._params()[name] for name in self.resolved_params_}
+        resolved = resolve_training(
+            self.get_params() | {"generative_weight": fixed["generative_weight"]},
+            self._machine_.modules,
+            self._seen_.n_distinct,
+            float(rows.corpus.lengths.mean()),
+            device,
+        )
+        self.resolved_params_ = fixed | resolved
+        return trainer_for(self._params(), self._machine_, device)

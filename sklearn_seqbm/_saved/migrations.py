@@ -66,6 +66,5 @@ def migrate(estimator_class: type, attributes: dict[str, Any], version: int) -> 
     for base in estimator_class.__mro__:
         if base.__name__ in _STEPS:
             _STEPS[base.__name__](saved, version)
-    if not saved["_state"]:
-        del saved["_state"]
+    del saved["_state"]
     return saved

@@ -28,27 +28,16 @@ class Rows:
         """How many times each row occurred."""
         return self.weights.astype(np.float64) * self.unit
 
-    @classmethod
-    def concatenate(cls, parts: list[Self]) -> Self:
-        weights, labels = zip(*((part.weights, part.labels) for part in parts), strict=True)
-        corpus = Corpus.concatenate([part.corpus for part in parts])
-        return cls(corpus, np.concatenate(weights), np.concatenate(labels))
-
-    @classmethod
-    def from_arrays(cls, arrays: list[np.ndarray]) -> Self:
-        codes, offsets, weights, labels = arrays
-        return cls(Corpus(codes, offsets), weights, labels)
-
-    def arrays(self) -> list[np.ndarray]:
-        """Give the form in which a saved model holds rows."""
-        return [self.corpus.codes, self.corpus.offsets, self.weights, self.labels]
-
     def __len__(self) -> int:
         return len(self.corpus)
 
     def take(self, rows: np.ndarray) -> Self:
         corpus = self.corpus.take(rows)
         return type(self)(corpus, self.weights[rows], self.labels[rows], self.unit)
+
+    def slice(self, start: int, stop: int) -> Self:
+        corpus = self.corpus.slice(start, stop)
+        return type(self)(corpus, self.weights[start:stop], self.labels[start:stop], self.unit)
 
     def where(self, mask: np.ndarray) -> Self:
         return self.take(np.flatnonzero(mask))

@@ -4,6 +4,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import log_loss, recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from sklearn_seqbm._training.memory import remember
 from support.oracles import assert_drawn_from
 
 from sklearn_seqbm import MeanFieldStringClassifier, NGramSequenceModel
@@ -11,7 +12,6 @@ from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.corpus import Corpus
 from sklearn_seqbm._mean_field import couplings
 from sklearn_seqbm._mean_field.sampling import sample_by_resampling
-from sklearn_seqbm._training.memory import remember
 from sklearn_seqbm._training.rows import balanced_rows
 from sklearn_seqbm.datasets import load_place_names, make_cross_product_strings
 

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
+from sklearn_seqbm._mean_field.pairs import Form, fit_pairs, pair_scores
+from sklearn_seqbm._mean_field.warping import run_share, warped
 from support.models import corpus_of
 
 from sklearn_seqbm import MeanFieldStringClassifier
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.corpus import Corpus
 from sklearn_seqbm._mean_field import learnt, pairs
-from sklearn_seqbm._mean_field.pairs import Form, fit_pairs, pair_scores
-from sklearn_seqbm._mean_field.warping import run_share, warped
 from sklearn_seqbm._training.rows import Rows
 
 CPU = open_device("cpu", None)

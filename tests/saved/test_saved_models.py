@@ -4,13 +4,15 @@ import io
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
 import skops.io
-from sklearn.base import is_classifier
+from scipy.special import softmax
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import log_loss
 from support.models import EVERY_MODEL, WORDS, fit, mean_field, ngram, outputs, rtrbm
 
@@ -20,6 +22,7 @@ from sklearn_seqbm._saved.migrations import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 SAVED = sorted(HERE.glob("format_*/*.pickle"))
+OLD_CLASSIFIERS = sorted(HERE.glob("format_[1-6]/mean_field*.pickle"))
 LEARNERS = [path for path in SAVED if not path.stem.startswith(("hmm", "generative"))]
 
 REOPEN = """
@@ -61,7 +64,6 @@ def test_every_format_version_has_every_estimator():
         assert {type(pickle.loads(path.read_bytes())[0]).__name__ for path in paths} == estimators
 
 
-@pytest.mark.filterwarnings("ignore:With ngram_order=0")
 @pytest.mark.parametrize("path", SAVED, ids=name_of)
 def test_an_old_model_opens_whole(path):
     model, data, expected = PublicOnly(io.BytesIO(path.read_bytes())).load()
@@ -105,18 +107,26 @@ def test_an_rtrbm_from_before_the_counts_stays_without_them(version):
         model.set_params(ngram_order=3).partial_fit(*data)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4])
-def test_a_classifier_from_before_the_shared_units_stays_without_them(version):
-    model, data, _ = pickle.loads((HERE / f"format_{version}/mean_field.pickle").read_bytes())
-    assert model.n_shared == model.shared_blend_ == model.partial_fit(*data).shared_blend_ == 0
+@pytest.mark.parametrize("path", OLD_CLASSIFIERS, ids=name_of)
+def test_an_old_classifier_explains_itself_and_drops_its_rows(path):
+    model, (X, y), expected = pickle.loads(path.read_bytes())
+    assert (model.embedding_size, model.n_shared, model.input_type) == (0, 0, "symbols")
+    totals = [evidence.sum(axis=0) for evidence in model.explain(X)]
+    np.testing.assert_allclose(softmax(totals, axis=1), expected["predict_proba"], atol=1e-4)
+    assert b"memory" not in pickle.dumps(model)
+    assert model.set_params(warm_start=True).fit(X, y).score(X, y) >= 0.5
+    assert clone(model).set_params(**model.resolved_params_).fit(X, y).score(X, y) >= 0.5
 
 
 @pytest.mark.parametrize("name", ["format_5/mean_field_streamed", "format_6/mean_field_every_part"])
-def test_saved_shared_units_keep_their_say(name):
-    model, (X, _), expected = pickle.loads((HERE / f"{name}.pickle").read_bytes())
-    np.testing.assert_allclose(model.predict_proba(X), expected["predict_proba"], rtol=1e-4)
-    model._state["shared"] = None
-    assert not np.allclose(model.predict_proba(X), expected["predict_proba"], rtol=1e-3)
+def test_retired_terms_keep_their_say_while_the_rest_learns(name):
+    model, (X, y), _ = pickle.loads((HERE / f"{name}.pickle").read_bytes())
+    proba = model.partial_fit(X, y).predict_proba(X)
+    couplings = model._machine_.couplings
+    for retired in ("exemplars", "side_network"):
+        others = [coupling for coupling in couplings if coupling.name != retired]
+        model._machine_ = replace(model._machine_, couplings=others)
+        assert not np.allclose(model.predict_proba(X), proba, rtol=1e-3)
 
 
 @pytest.mark.parametrize("make", EVERY_MODEL)

@@ -6,11 +6,11 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
+from sklearn_seqbm._mean_field.scoring import Scorer
 from support.models import WORDS, fit, mean_field, outputs, rtrbm
 
 from sklearn_seqbm import BernoulliRTRBM, GenerativeClassifier
 from sklearn_seqbm._input.corpus import Corpus
-from sklearn_seqbm._mean_field.scoring import Scorer
 from sklearn_seqbm._training.optimizer import Optimizer
 from sklearn_seqbm._training.progress import Progress
 from sklearn_seqbm._training.rows import balanced_rows, hold_out

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._compute.device import Array, Device
-from .._training.layout import Weights
-from .modules import Shape
+from ..._compute.device import Array, Device
+from ..._training.layout import Weights
+from .shape import Shape
 
 MAX_HIDDEN = 8
 MAX_SYMBOLS = 256
@@ -19,7 +19,7 @@ MAX_SYMBOLS = 256
 
 def is_tractable(shape: Shape) -> bool:
     small = shape.n_groups * shape.n_units <= MAX_HIDDEN and shape.n_codes - 2 <= MAX_SYMBOLS
-    return small and shape.window == 1
+    return small and shape.window == 1 and shape.is_one_hot and not shape.n_shared
 
 
 def _normalised(xp: Any, logits: Array) -> tuple[Array, Array]:
@@ -51,7 +51,7 @@ class Partition:
     def _views(self, weights: Weights) -> Weights:
         n_classes, n_symbols = self._shape.n_classes, self._shape.n_codes - 2
         return {
-            "symbols": self._hidden(weights["symbols"])[:, 0, :n_symbols],
+            "symbols": self._hidden(weights["inputs"])[:, :n_symbols],
             "fields": self._hidden(weights["fields"]),
             "within": self._hidden(weights["within"]),
             "between": self._hidden(weights["between"]),

@@ -1,0 +1,1 @@
+"""Couplings among the visible units: counts and pairs for symbols, a Gaussian for frames."""

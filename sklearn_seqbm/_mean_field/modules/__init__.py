@@ -1,0 +1,1 @@
+"""The hidden units: a Boltzmann module for each class, and what they read."""
