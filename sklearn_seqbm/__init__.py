@@ -7,8 +7,8 @@ from ._baselines.ngram import NGramSequenceModel
 from ._input.sentinels import END, UNKNOWN
 from ._mean_field.classifier import MeanFieldStringClassifier
 from ._quantizer import FrameQuantizer
-from ._rtrbm.bernoulli import BernoulliRTRBM
-from ._rtrbm.sequence_model import RTRBMSequenceModel
+from ._rtrbm.frames.bernoulli import BernoulliRTRBM
+from ._rtrbm.symbols.sequence_model import RTRBMSequenceModel
 
 __version__ = "0.1.0"
 

@@ -69,11 +69,7 @@ intercept_hidden_ : ndarray of shape (n_hidden,)
 intercept_initial_ : ndarray of shape (n_hidden,)
     The hidden biases at the first step.
 intercept_visible_ : ndarray of shape (n_visible,)
-    The visible biases.
-gate_weights_ : ndarray of shape (n_hidden, n_visible), or None
-    The weights from the visible units to the hidden units' gates. None unless ``gated``.
-intercept_gate_ : ndarray of shape (n_hidden,), or None
-    The gates' biases.""",
+    The visible biases.""",
     "resolved": """\
 resolved_params_ : dict
     What each ``"auto"`` became. A clone with these parameters fits the same model.""",

@@ -17,7 +17,7 @@ from .._input.scaling import Scaling
 from .._input.targets import read_labels
 from .._parameters import N_JOBS, Rule, check_values, draw_seed, generator
 from .._public import public
-from .._rtrbm.bernoulli import BernoulliRTRBM
+from .._rtrbm.frames.bernoulli import BernoulliRTRBM
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.sampler import Sampler, Source
 from .gaussian_hmm import GaussianHMMSequenceModel

@@ -2,13 +2,12 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._compute.device import Device
-from .._parameters import AUTO, BOOLEAN, FRACTION, NON_NEGATIVE, Rule, auto, integer, one_of
+from .._parameters import AUTO, FRACTION, NON_NEGATIVE, Rule, auto, integer, one_of
 from .._training.estimator import DescentEstimator
 from .._training.layout import Weights
 
@@ -30,17 +29,12 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Desc
     """An RTRBM's recurrent weights as fitted attributes, and their parameters."""
 
     n_hidden: Any
-    gated: bool
     init_scale: float
 
-    gate_weights_: np.ndarray | None
-    intercept_gate_: np.ndarray | None
-
-    _structure: ClassVar[tuple[str, ...]] = ("n_hidden", "gated")
+    _structure: ClassVar[tuple[str, ...]] = ("n_hidden",)
     _recurrent_rules: ClassVar[dict[str, Rule]] = {
         **DescentEstimator._training_rules,
         "n_hidden": AUTO | integer(1, MAX_HIDDEN),
-        "gated": BOOLEAN,
         "cd_steps": _STEPS | _STEP_RANGE,
         "solver": one_of("adam", "sgd"),
         "dropout": AUTO | FRACTION,
@@ -71,17 +65,13 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Desc
 
     def _weights(self) -> Weights:
         check_is_fitted(self)
-        weights = {
+        return {
             "drive": self.components_.T,
             "recurrent": self.recurrent_weights_.T,
             "hidden": self.intercept_hidden_,
             "initial": self.intercept_initial_[None],
             "visible": self.intercept_visible_,
         }
-        if self.gate_weights_ is not None:
-            weights["gate"] = self.gate_weights_.T
-            weights["gate_bias"] = self.intercept_gate_
-        return weights
 
     def _set_recurrence(self, weights: Weights, n_visible: int, n_hidden: int) -> None:
         """Store host weights as fitted attributes, without their padding."""
@@ -90,7 +80,3 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Desc
         self.intercept_hidden_ = weights["hidden"][:n_hidden].copy()
         self.intercept_initial_ = weights["initial"][0, :n_hidden].copy()
         self.intercept_visible_ = weights["visible"][:n_visible].copy()
-        self.gate_weights_ = self.intercept_gate_ = None
-        if "gate" in weights:
-            self.gate_weights_ = weights["gate"][:n_visible, :n_hidden].copy().T
-            self.intercept_gate_ = weights["gate_bias"][:n_hidden].copy()

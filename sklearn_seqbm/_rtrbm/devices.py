@@ -5,8 +5,10 @@ from typing import Any, TypeVar
 from .._compute.device import Device
 from .cuda.frames import CudaFrameObjective, CudaFramePredictor
 from .cuda.symbols import CudaSymbolObjective, CudaSymbolPredictor
-from .frames import FrameObjective, FramePredictor
-from .symbols import SymbolObjective, SymbolPredictor
+from .frames.objective import FrameObjective
+from .frames.predictor import FramePredictor
+from .symbols.objective import SymbolObjective
+from .symbols.predictor import SymbolPredictor
 
 T = TypeVar("T")
 

@@ -164,7 +164,6 @@ def resolve_for_frames(
         auto(model.dropout, _eased(strength, evidence)),
         auto(model.alpha, decay if model.solver == "adam" else 0.0),
         _step_range(model.cd_steps),
-        bool(model.gated),
     )
     schedule = Schedule(
         model.solver,

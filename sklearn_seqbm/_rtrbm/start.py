@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .._training.layout import Weights
-from .classes import SymbolClasses
+from .symbols.classes import SymbolClasses
 from .weights import MAX_WEIGHT, Settings
 
 # Mostly-off units generalise better, but their gradients are too small for plain descent.
@@ -33,18 +33,12 @@ def _start_recurrence(
     is_slow = np.arange(n_hidden) < settings.n_slow
     # A slow unit starts in the middle of its range, where its activity is zero.
     hidden = np.where(is_slow, 0, _HIDDEN_BIASES[solver]).astype(np.float32)
-    weights = {
+    return {
         "drive": _draw_rows(n_visible, np.full(n_hidden, scale), rng),
         "recurrent": _draw_rows(n_hidden, np.full(n_hidden, scale / math.sqrt(n_hidden)), rng),
         "hidden": hidden,
         "initial": hidden[None],
     }
-    if settings.gated:
-        scales = scale * np.where(is_slow, _SLOW_GATE_SCALE, _FAST_GATE_SCALE)
-        weights["gate"] = _draw_rows(n_visible, scales, rng)
-        weights["gate_bias"] = np.full(n_hidden, _FAST_GATE_BIAS)
-        weights["gate_bias"][is_slow] = np.linspace(*_SLOW_GATE_BIASES, settings.n_slow)
-    return weights
 
 
 def _biases_for(counts: np.ndarray, drive: np.ndarray, hidden: np.ndarray) -> np.ndarray:
@@ -65,6 +59,12 @@ def start_for_symbols(
     counts = counts + 0.5
     weights = _start_recurrence(len(counts), settings, scale, solver, rng)
     weights["visible"] = _biases_for(counts, weights["drive"], weights["hidden"])
+    if settings.gated:
+        is_slow = np.arange(settings.n_hidden) < settings.n_slow
+        scales = scale * np.where(is_slow, _SLOW_GATE_SCALE, _FAST_GATE_SCALE)
+        weights["gate"] = _draw_rows(len(counts), scales, rng)
+        weights["gate_bias"] = np.full(settings.n_hidden, _FAST_GATE_BIAS)
+        weights["gate_bias"][is_slow] = np.linspace(*_SLOW_GATE_BIASES, settings.n_slow)
     if classes:
         class_counts = np.bincount(classes.class_of, counts)
         class_drive = _draw_rows(len(classes), np.full(settings.n_hidden, scale), rng)

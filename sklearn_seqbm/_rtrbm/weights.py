@@ -26,6 +26,7 @@ class Settings:
     cd_steps: tuple[int, int] | None = None
     """Gibbs steps at the start and at the end of training; None for the exact gradient."""
     gated: bool = False
+    """Only for symbols."""
 
     @property
     def width(self) -> int:
@@ -40,14 +41,11 @@ class Settings:
 
 def _recurrent_blocks(settings: Settings) -> dict[str, Block]:
     width = settings.width
-    blocks = {
+    return {
         "recurrent": Block((width, width), decay=settings.alpha),
         "hidden": Block((width,)),
         "initial": Block((1, width)),
     }
-    if settings.gated:
-        blocks["gate_bias"] = Block((width,), bound=MAX_WEIGHT)
-    return blocks
 
 
 def symbol_layout(settings: Settings, n_symbols: int, n_classes: int = 1) -> Layout:
@@ -59,6 +57,7 @@ def symbol_layout(settings: Settings, n_symbols: int, n_classes: int = 1) -> Lay
     blocks["drive"] = table
     blocks["visible"] = Block((padded(n_symbols),))
     if settings.gated:
+        blocks["gate_bias"] = Block((settings.width,), bound=MAX_WEIGHT)
         blocks["gate"] = replace(table, decay=settings.alpha * _GATE_DECAY)
     if n_classes > 1:
         blocks["class_drive"] = replace(table, shape=(n_classes, settings.width), sparse=False)
@@ -73,6 +72,4 @@ def frame_layout(settings: Settings, n_features: int) -> Layout:
     blocks["drive"] = Block((n_columns, settings.width))
     blocks["feedback"] = Block((settings.width, n_columns), decay=settings.alpha)
     blocks["visible"] = Block((n_columns,))
-    if settings.gated:
-        blocks["gate"] = Block((n_columns, settings.width), decay=settings.alpha * _GATE_DECAY)
     return Layout(blocks, "Lower n_hidden.")

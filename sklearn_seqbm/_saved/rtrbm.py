@@ -25,6 +25,7 @@ def migrate_rtrbm(saved: Saved, version: int) -> None:
     saved["resolved_params_"]["ngram_order"] = order
     saved["resolved_params_"]["n_symbol_classes"] = 1
     saved["symbol_classes_"] = np.zeros(len(saved["intercept_visible_"]), np.int32)
+    saved["gate_weights_"] = saved["intercept_gate_"] = None
     saved["class_components_"] = saved["intercept_class_"] = None
     saved["ngram_share_"] = state.pop("ngram_share", 0.0)
     saved["_is_share_final_"] = state.pop("is_share_final", False)
@@ -35,7 +36,6 @@ def migrate_rtrbm(saved: Saved, version: int) -> None:
 
 
 def migrate_bernoulli(saved: Saved, version: int) -> None:
-    set_structural(saved, "gated", False)
     if "shape" in saved["_state"]:
         _migrate_machine(saved)
         rename_entries(saved, "means")
@@ -45,7 +45,6 @@ def _migrate_machine(saved: Saved) -> None:
     """Of what each "auto" became, only the sizes were kept."""
     _, n_hidden = saved["_state"].pop("shape")
     saved["resolved_params_"] = {"n_hidden": n_hidden}
-    saved["gate_weights_"] = saved["intercept_gate_"] = None
     migrate_training(saved)
 
 

@@ -16,7 +16,7 @@ MAX_FRAME_BYTES = 4096
 SOURCES = [
     ("_compute", ["probe.cu"], {}),
     ("_training", [], {}),
-    ("_rtrbm", [], {}),
+    ("_rtrbm.frames", [], {}),
     ("_rtrbm.cuda", launching.FILES, launching.CONSTANTS),
     *[("_mean_field", [], {"UNITS": n}) for n in (0, 1, 4, 8, 9)],
 ]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from sklearn_seqbm._compute.products import multiply, multiply_by_slim_tiles, multiply_by_tiles
 from sklearn_seqbm._compute.simd import LANES
-from sklearn_seqbm._rtrbm.cpu_kernels import transpose
+from sklearn_seqbm._rtrbm.cpu_recurrence import transpose
 
 
 def random_matrix(*shape):

@@ -81,7 +81,7 @@ def use_rtrbms(recorder):
         model.transform(X)
         samples(model, 3)
     frames = np.random.default_rng(0).integers(2, size=(9, 2, 35))
-    model = BernoulliRTRBM(13, gated=True, cd_steps=2, ais_chains=2, ais_steps=2, device="cuda")
+    model = BernoulliRTRBM(13, cd_steps=2, ais_chains=2, ais_steps=2, device="cuda")
     model.partial_fit(frames).score_samples(frames)
 
 

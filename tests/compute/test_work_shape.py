@@ -41,7 +41,7 @@ def data_for(make, n_rows, length):
 VARIANTS = [
     (rtrbm, {"dropout": 0.2}),
     (rtrbm, {"gradient": "cd", "cd_steps": 9, "n_symbol_classes": 4}),
-    (bernoulli, {"dropout": 0.2, "cd_steps": 9, "gated": True}),
+    (bernoulli, {"dropout": 0.2, "cd_steps": 9}),
 ]
 
 

@@ -17,10 +17,10 @@ from support.oracles import (
 from sklearn_seqbm import BernoulliRTRBM, GenerativeClassifier
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.frames import read_frames
-from sklearn_seqbm._rtrbm import machines
 from sklearn_seqbm._rtrbm.devices import for_device
-from sklearn_seqbm._rtrbm.frames import FrameObjective
-from sklearn_seqbm._rtrbm.objective import Settings
+from sklearn_seqbm._rtrbm.frames import machines
+from sklearn_seqbm._rtrbm.frames.objective import FrameObjective
+from sklearn_seqbm._rtrbm.weights import Settings
 from sklearn_seqbm._training.rows import Rows
 
 FORWARD = np.tile(np.eye(4), (3, 1))

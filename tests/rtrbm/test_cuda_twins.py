@@ -7,12 +7,13 @@ from support.oracles import assert_gradients_match, loss_and_gradient, random_we
 
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.corpus import Corpus
-from sklearn_seqbm._rtrbm.classes import SymbolClasses
 from sklearn_seqbm._rtrbm.cuda import launching
 from sklearn_seqbm._rtrbm.cuda.recurrence import CudaRecurrence
 from sklearn_seqbm._rtrbm.devices import for_device
-from sklearn_seqbm._rtrbm.frames import FrameObjective
-from sklearn_seqbm._rtrbm.symbols import SymbolObjective, SymbolPredictor
+from sklearn_seqbm._rtrbm.frames.objective import FrameObjective
+from sklearn_seqbm._rtrbm.symbols.classes import SymbolClasses
+from sklearn_seqbm._rtrbm.symbols.objective import SymbolObjective
+from sklearn_seqbm._rtrbm.symbols.predictor import SymbolPredictor
 from sklearn_seqbm._rtrbm.weights import Settings
 from sklearn_seqbm._training.rows import Rows
 
@@ -118,12 +119,11 @@ def test_contrastive_divergence_has_the_cpus_mean(gpu, gated, classes):
     assert_same_mean_gradient(objectives, weights, rows)
 
 
-@pytest.mark.parametrize("gated", [False, True])
-def test_frames_have_the_cpus_loss_and_mean_gradient(gpu, narrow_blocks, gated):
+def test_frames_have_the_cpus_loss_and_mean_gradient(gpu, narrow_blocks):
     table = (np.random.default_rng(0).random((6, 35)) < 0.2).astype(np.float32)
     rows = weighted(Corpus.concatenate([random_corpus(3, 6, least=1)] * 3))
-    settings = Settings(9, 200, bptt_steps=4, cd_steps=(2, 2), gated=gated)
-    weights = machine(9, 35, gated, feedback=(9, 35))
+    settings = Settings(9, 200, bptt_steps=4, cd_steps=(2, 2))
+    weights = machine(9, 35, False, feedback=(9, 35))
     objectives = [
         made_on(name, FrameObjective, settings, table, np.full(35, 0.3)) for name in (gpu, "cpu")
     ]

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from support.models import WORDS, corpus_of, ngram, rtrbm
 
 from sklearn_seqbm import RTRBMSequenceModel
-from sklearn_seqbm._rtrbm import mixture
-from sklearn_seqbm._rtrbm.counts import ShareEvidence, gains_by_share
+from sklearn_seqbm._rtrbm.symbols import mixture
+from sklearn_seqbm._rtrbm.symbols.counts import ShareEvidence, gains_by_share
 from sklearn_seqbm._training.rows import Rows
 from sklearn_seqbm.datasets import load_place_names
 from sklearn_seqbm.metrics import prediction_error

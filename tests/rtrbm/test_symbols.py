@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy.special import log_softmax, logsumexp
+from scipy.special import expit, log_softmax, logsumexp
 from support.models import rtrbm
 from support.oracles import (
     assert_gradients_match,
@@ -12,15 +12,14 @@ from support.oracles import (
     finite_differences,
     loss_and_gradient,
     random_weights,
-    rtrbm_step,
 )
 
 from sklearn_seqbm import RTRBMSequenceModel
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._input.corpus import Corpus
-from sklearn_seqbm._rtrbm.classes import SymbolClasses
 from sklearn_seqbm._rtrbm.devices import for_device
-from sklearn_seqbm._rtrbm.symbols import SymbolObjective
+from sklearn_seqbm._rtrbm.symbols.classes import SymbolClasses
+from sklearn_seqbm._rtrbm.symbols.objective import SymbolObjective
 from sklearn_seqbm._rtrbm.weights import Settings
 from sklearn_seqbm._training.rows import Rows
 
@@ -43,6 +42,17 @@ every_form = pytest.mark.parametrize("form", SHAPES)
 def enumerated_choice(drive, visible, bias):
     energies = visible[:, None] + (drive + bias) @ binary_states(len(bias)).T
     return log_softmax(logsumexp(energies, axis=1))
+
+
+def rtrbm_step(w, bias, activities, visible):
+    """Give an RTRBM's hidden biases and activities after it reads a visible vector."""
+    proposal = expit(bias + visible @ w["drive"])
+    if "gate" in w:
+        n_slow = len(bias) // 8
+        proposal[:n_slow] = 2 * proposal[:n_slow] - 1
+        opening = expit(w["gate_bias"] + visible @ w["gate"])
+        proposal = opening * proposal + (1 - opening) * activities
+    return w["hidden"] + proposal @ w["recurrent"], proposal
 
 
 def enumerated_steps(w, codes, class_of=CLASS_OF):

@@ -5,7 +5,6 @@ from collections import Counter
 from functools import cache
 
 import numpy as np
-from scipy.special import expit
 from scipy.stats import chisquare
 
 from sklearn_seqbm._training.optimizer import Evaluator
@@ -78,14 +77,3 @@ def assert_drawn_from(samples, outcomes, weights):
         chisquare(*(np.bincount(cells, x)[np.unique(cells)] for x in (observed, expected))).pvalue
         > 1e-4
     )
-
-
-def rtrbm_step(w, bias, activities, visible):
-    """Give an RTRBM's hidden biases and activities after it reads a visible vector."""
-    proposal = expit(bias + visible @ w["drive"])
-    if "gate" in w:
-        n_slow = len(bias) // 8
-        proposal[:n_slow] = 2 * proposal[:n_slow] - 1
-        opening = expit(w["gate_bias"] + visible @ w["gate"])
-        proposal = opening * proposal + (1 - opening) * activities
-    return w["hidden"] + proposal @ w["recurrent"], proposal

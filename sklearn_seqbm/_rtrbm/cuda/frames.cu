@@ -1,4 +1,4 @@
-// Contrastive divergence for binary frames; ../frames.py gives the maths.
+// Contrastive divergence for binary frames; ../frames/objective.py gives the maths.
 
 // A thread per weight of the largest matrix.
 KERNEL transpose_weights(i64 n_items, int width, int n_columns, const float* recurrent,
@@ -10,24 +10,15 @@ KERNEL transpose_weights(i64 n_items, int width, int n_columns, const float* rec
     transpose(item, feedback, width, n_columns, feedback_transposed);
 }
 
-// A block looks up the frames of ROWS nodes, and multiplies them by the drive and by any gate.
-// It also clears the gradient by the latter product.
+// A block looks up the frames of ROWS nodes, and multiplies them by the drive.
 KERNEL __launch_bounds__(1024)
 project(int n_nodes, const float* table, const int* targets, int width, int n_columns,
-        const float* drive, const float* gate, float* frames, float* driven, float* gated,
-        float* d_gated) {
+        const float* drive, float* frames, float* driven) {
     const Tile tile(nullptr, n_nodes);
     EACH_OWN(i, n_columns) EACH_ROW(r) if (tile.has(r, 0))
         frames[tile.node(r, 0) * n_columns + i] = table[(i64)targets[tile.node(r, 0)] * n_columns + i];
     multiply(tile, 0, frames, drive, n_columns, width, [&](int j, const float* sums) {
         EACH_ROW(r) if (tile.has(r, 0)) driven[tile.node(r, 0) * width + j] = sums[r];
-    });
-    if (!gate) return;
-    multiply(tile, 0, frames, gate, n_columns, width, [&](int j, const float* sums) {
-        EACH_ROW(r) if (tile.has(r, 0)) {
-            gated[tile.node(r, 0) * width + j] = sums[r];
-            d_gated[tile.node(r, 0) * width + j] = 0.0f;
-        }
     });
 }
 

@@ -9,7 +9,8 @@ from ..._compute.device import Array, Device
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..cpu_recurrence import Trace
-from ..frames import ONE_SCOUT_IN, VALIDATION_STEPS, FrameObjective, FramePredictor, event_keys
+from ..frames.objective import ONE_SCOUT_IN, VALIDATION_STEPS, FrameObjective, event_keys
+from ..frames.predictor import FramePredictor
 from ..weights import Settings
 from .batches import Batch
 from .launching import in_tiles, kernels
@@ -17,7 +18,7 @@ from .objective import CudaObjective, Shard
 
 
 class CudaFrameObjective(FrameObjective, CudaObjective):
-    """``FrameObjective`` in 9 calls a batch, or 10 with gates, however long the Gibbs chains."""
+    """``FrameObjective`` in 9 calls a batch, however long the Gibbs chains."""
 
     def __init__(
         self, settings: Settings, table: np.ndarray, means: np.ndarray, device: Device
@@ -53,10 +54,8 @@ class CudaFrameObjective(FrameObjective, CudaObjective):
         both_phases = scratch("both_phases", 2 * n_nodes, self._n_columns)
         factors = scratch("factors", 2 * n_nodes, width)
         frames = both_phases[:n_nodes]
-        reading = {name: scratch(name, n_nodes, width) for name in self._input_blocks}
+        reading = {"drive": scratch("drive", n_nodes, width)}
         d_reading = {"drive": factors[:n_nodes]}
-        if self.settings.gated:
-            d_reading["gate"] = scratch("d_gate", n_nodes, width)
         in_tiles(
             kernels().project,
             n_nodes,
@@ -66,11 +65,8 @@ class CudaFrameObjective(FrameObjective, CudaObjective):
             width,
             self._n_columns,
             weights["drive"],
-            weights.get("gate"),
             frames,
             reading["drive"],
-            reading.get("gate"),
-            d_reading.get("gate"),
         )
         trace = self.recurrence.unroll_batch(
             weights | reading,
@@ -113,8 +109,6 @@ class CudaFrameObjective(FrameObjective, CudaObjective):
             gradient | d_reading,
         )
         multiply(both_phases.T, factors, gradient["drive"])
-        if self.settings.gated:
-            multiply(frames.T, d_reading["gate"], gradient["gate"])
 
     def _contrast(
         self,

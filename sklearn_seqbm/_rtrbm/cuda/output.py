@@ -6,7 +6,7 @@ from ..._compute.cuda import WARP
 from ..._compute.device import Array, Device
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
-from ..classes import SymbolClasses
+from ..symbols.classes import SymbolClasses
 from ..weights import Settings
 from .batches import Batch
 from .launching import SLAB, kernels

@@ -1,4 +1,4 @@
-// The RTRBM's visible layer for symbols; ../symbols.py gives the maths.
+// The RTRBM's visible layer for symbols; ../symbols/objective.py gives the maths.
 //
 // A *choice* is one softmax: among all symbols, among the classes, or within a class. Its options
 // are numbered so that rivals are adjacent; `rows` gives each option's row in the weights. For each

@@ -6,8 +6,8 @@ from typing import Any
 from ..._compute.device import Array, Device
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
-from ..classes import SymbolClasses
-from ..symbols import SymbolPredictor
+from ..symbols.classes import SymbolClasses
+from ..symbols.predictor import SymbolPredictor
 from ..weights import Settings, symbol_layout
 from .launching import kernels
 from .objective import CudaObjective

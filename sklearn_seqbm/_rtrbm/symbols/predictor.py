@@ -1,8 +1,4 @@
-"""The RTRBM's likelihood and gradient for symbols, and a fitted one's predictions.
-
-The machine has a visible unit for each symbol and for END. UNKNOWN stands outside it: it has a
-fixed probability, and its weights to the hidden units and their gates are zero.
-"""
+"""A fitted RTRBM's probabilities of symbols, and its hidden activities."""
 
 import math
 from collections.abc import Callable
@@ -10,73 +6,17 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._compute.device import Array, Device
-from .._input.corpus import Corpus
-from .._training.layout import Weights
-from .._training.objective import Scratch
-from .choice import Chain, Events
+from ..._compute.device import Device
+from ..._input.corpus import Corpus
+from ..._training.layout import Weights
+from ..._training.objective import Scratch
+from ..objective import RecurrentObjective
+from ..recurrence import States, Window
+from ..weights import Settings
 from .classes import SymbolClasses
-from .objective import RecurrentObjective, Shard
-from .output import ClassOutput, FlatOutput
-from .recurrence import States, Window
-from .weights import Settings, symbol_layout
+from .objective import SymbolObjective
 
 _STATES_AT_ONCE = 512
-
-
-class SymbolObjective(RecurrentObjective):
-    """Minus the log-likelihood per symbol. ``n_symbols`` counts END, but not UNKNOWN."""
-
-    def __init__(
-        self,
-        settings: Settings,
-        n_symbols: int,
-        device: Device,
-        classes: SymbolClasses | None = None,
-    ) -> None:
-        layout = symbol_layout(settings, n_symbols, len(classes) if classes else 1)
-        super().__init__(settings, layout, device)
-        self.n_symbols = n_symbols
-        self.classes = classes
-        self._space = Scratch(device)
-
-    def chance_loss(self) -> float:
-        return math.log(self.n_symbols)
-
-    def prepare(self, weights: Weights) -> Weights:
-        weights["drive"][-1] = 0
-        if self.settings.gated:
-            weights["gate"][-1] = 0
-        live = self.recurrence.live
-        output: FlatOutput | ClassOutput
-        if self.classes:
-            output = ClassOutput(weights, self.classes, live, self._space, self.device)
-        else:
-            output = FlatOutput(weights, live, self._space)
-        return super().prepare(weights) | {"output": output}
-
-    def accumulate(
-        self,
-        weights: Weights,
-        shard: Shard,
-        scratch: Scratch,
-        loss: Array,
-        gradient: Weights | None,
-    ) -> None:
-        trie, dropout, n_gibbs_steps, seed = shard
-        output = weights["output"]
-        trace = self.recurrence.unroll(weights, trie, scratch, dropout, seed)
-        if gradient is None:
-            log_probas = output.log_proba_of(trace.biases, trie.nodes, trie.targets, scratch)
-            is_known = trie.targets < self.n_symbols
-            loss -= np.sum(trie.weights * log_probas, where=is_known, dtype=np.float64)
-            return
-
-        events = Events(trie.nodes, trie.targets, trie.weights)
-        chain = Chain(n_gibbs_steps, seed) if self.settings.cd_steps else None
-        output.learn(trace.biases, events, chain, scratch, loss, gradient)
-        d_biases = trace.biases
-        self.recurrence.backward(weights, trie, trace, d_biases, None, dropout, scratch, gradient)
 
 
 class SymbolPredictor:

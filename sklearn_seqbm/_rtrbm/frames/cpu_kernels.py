@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._compute.jit import kernel
-from .._compute.simd import (
+from ..._compute.jit import kernel
+from ..._compute.simd import (
     LANES,
     is_less,
     load,

@@ -1,4 +1,4 @@
-// Sampling and annealing the layers of binary units. cpu_frames.py documents what each computes.
+// Sampling and annealing the layers of binary units. cpu_kernels.py documents what each computes.
 
 #define LANES 16
 

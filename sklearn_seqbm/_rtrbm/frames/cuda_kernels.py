@@ -1,8 +1,8 @@
 """The binary layers' innermost loops on a GPU. Their CPU twins document each function."""
 
-from .._compute.cuda import Program, program
-from .._compute.device import Array
-from .._compute.simd import LANES
+from ..._compute.cuda import Program, program
+from ..._compute.device import Array
+from ..._compute.simd import LANES
 
 
 def _kernels() -> Program:

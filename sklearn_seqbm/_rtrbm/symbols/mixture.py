@@ -11,10 +11,10 @@ from typing import Self
 
 import numpy as np
 
-from .._compute.device import Array, Device
-from .._counts.predictor import NGramPredictor
-from .._input.corpus import Corpus
-from .._sequence_model.predictor import Predictor
+from ..._compute.device import Array, Device
+from ..._counts.predictor import NGramPredictor
+from ..._input.corpus import Corpus
+from ..._sequence_model.predictor import Predictor
 
 _CHUNK_SYMBOLS = 2**16
 

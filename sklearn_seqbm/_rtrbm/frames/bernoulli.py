@@ -7,24 +7,25 @@ from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._input.corpus import Corpus
-from .._input.frames import Frames, read_frames
-from .._input.targets import read_weights
-from .._parameters import Rule, check_values, generator, integer
-from .._public import public
-from .._training.layout import Weights
-from .._training.loop import descend
-from .._training.progress import Monitor, Progress, extend_curves
-from .._training.rows import Rows, balanced_rows
-from .._training.schedule import Schedule
-from .._training.seen import Seen
-from .._training.stream import Stream
-from .base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
-from .devices import for_device
-from .frames import FrameObjective, FramePredictor
-from .settings import Evidence, resolve_for_frames, resolved_params
-from .start import start_for_frames
-from .weights import Settings
+from ..._input.corpus import Corpus
+from ..._input.frames import Frames, read_frames
+from ..._input.targets import read_weights
+from ..._parameters import Rule, check_values, generator, integer
+from ..._public import public
+from ..._training.layout import Weights
+from ..._training.loop import descend
+from ..._training.progress import Monitor, Progress, extend_curves
+from ..._training.rows import Rows, balanced_rows
+from ..._training.schedule import Schedule
+from ..._training.seen import Seen
+from ..._training.stream import Stream
+from ..base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
+from ..devices import for_device
+from ..settings import Evidence, resolve_for_frames, resolved_params
+from ..start import start_for_frames
+from ..weights import Settings
+from .objective import FrameObjective
+from .predictor import FramePredictor
 
 _USUAL_WIDTH = 128
 _QUICK_CHAINS = 2
@@ -41,9 +42,6 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
     ----------
     n_hidden : int or "auto", default="auto"
         Hidden units, at most 8,128. ``"auto"`` is 128.
-    gated : bool, default=False
-        Whether each frame sets a gate on each unit's memory, so that a unit can hold its activity
-        over many steps.
     cd_steps : int or (int, int), default=10
         Gibbs steps of contrastive divergence. A pair grows from the first to the second.
     solver : {"adam", "sgd"}, default="adam"
@@ -115,7 +113,6 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         self,
         n_hidden: int | str = "auto",
         *,
-        gated: bool = False,
         cd_steps: int | tuple[int, int] = 10,
         solver: str = "adam",
         learning_rate: float | str = "auto",
@@ -140,7 +137,6 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         verbose: int = 0,
     ) -> None:
         self.n_hidden = n_hidden
-        self.gated = gated
         self.cd_steps = cd_steps
         self.solver = solver
         self.learning_rate = learning_rate

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._compute.jit import inlined, kernel
-from .._compute.simd import (
+from ..._compute.jit import inlined, kernel
+from ..._compute.simd import (
     LANES,
     add_to,
     exp,

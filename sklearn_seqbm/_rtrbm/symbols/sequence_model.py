@@ -4,26 +4,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._counts.predictor import MAX_ORDER
-from .._counts.tally import Tally
-from .._input.corpus import Corpus
-from .._parameters import AUTO, NON_NEGATIVE, Rule, auto, integer, one_of
-from .._public import public
-from .._sequence_model.base import SequenceModel
-from .._sequence_model.predictor import Predictor, unknown_probability
-from .._training.layout import Weights
-from .._training.loop import descend
-from .._training.progress import Monitor, Progress, extend_curves
-from .._training.rows import Rows, balanced_rows
-from .._training.schedule import Epoch, Schedule
-from .._training.seen import Seen
-from .._training.stream import Stream
-from .base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
-from .classes import SymbolClasses, classes_by_frequency
-from .counts import Counts, ShareEvidence, gains_by_share
-from .devices import for_device
-from .mixture import MixedPredictor
-from .settings import (
+from ..._counts.predictor import MAX_ORDER
+from ..._counts.tally import Tally
+from ..._input.corpus import Corpus
+from ..._parameters import AUTO, BOOLEAN, NON_NEGATIVE, Rule, auto, integer, one_of
+from ..._public import public
+from ..._sequence_model.base import SequenceModel
+from ..._sequence_model.predictor import Predictor, unknown_probability
+from ..._training.layout import Weights
+from ..._training.loop import descend
+from ..._training.progress import Monitor, Progress, extend_curves
+from ..._training.rows import Rows, balanced_rows
+from ..._training.schedule import Epoch, Schedule
+from ..._training.seen import Seen
+from ..._training.stream import Stream
+from ..base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
+from ..devices import for_device
+from ..settings import (
     USUAL_NGRAM_ORDER,
     Evidence,
     resolve_for_symbols,
@@ -31,9 +28,13 @@ from .settings import (
     usual_n_classes,
     width_for_symbols,
 )
-from .start import start_for_symbols
-from .symbols import SymbolObjective, SymbolPredictor
-from .weights import Settings
+from ..start import start_for_symbols
+from ..weights import Settings
+from .classes import SymbolClasses, classes_by_frequency
+from .counts import Counts, ShareEvidence, gains_by_share
+from .mixture import MixedPredictor
+from .objective import SymbolObjective
+from .predictor import SymbolPredictor
 
 
 @public
@@ -99,6 +100,10 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     ----------
     {symbols}
     {recurrent}
+    gate_weights_ : ndarray of shape (n_hidden, n_visible), or None
+        The weights from the visible units to the hidden units' gates. None unless ``gated``.
+    intercept_gate_ : ndarray of shape (n_hidden,), or None
+        The gates' biases.
     symbol_classes_ : ndarray of shape (n_visible,)
         The class of each symbol, and of ``END``. The commonest symbols are in class 0.
     class_components_ : ndarray of shape (n_hidden, n_classes), or None
@@ -140,6 +145,8 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     10
     """
 
+    gate_weights_: np.ndarray | None
+    intercept_gate_: np.ndarray | None
     symbol_classes_: np.ndarray
     class_components_: np.ndarray | None
     intercept_class_: np.ndarray | None
@@ -152,6 +159,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     _rules: ClassVar[dict[str, Rule]] = {
         **SequenceModel._rules,
         **RecurrentEstimator._recurrent_rules,
+        "gated": BOOLEAN,
         "n_symbol_classes": AUTO | integer(1),
         "ngram_order": AUTO | integer(0, MAX_ORDER),
         "gradient": one_of("exact", "cd"),
@@ -436,6 +444,9 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
     def _weights(self) -> Weights:
         weights = super()._weights()
+        if self.gate_weights_ is not None:
+            weights["gate"] = self.gate_weights_.T
+            weights["gate_bias"] = self.intercept_gate_
         if self.class_components_ is not None:
             weights["class_drive"] = self.class_components_.T
             weights["class_visible"] = self.intercept_class_
@@ -443,7 +454,12 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
     def _set_weights(self, weights: Weights) -> None:
         n_hidden = self.resolved_params_["n_hidden"]
-        self._set_recurrence(weights, self._n_codes - 1, n_hidden)
+        n_visible = self._n_codes - 1
+        self._set_recurrence(weights, n_visible, n_hidden)
+        self.gate_weights_ = self.intercept_gate_ = None
+        if "gate" in weights:
+            self.gate_weights_ = weights["gate"][:n_visible, :n_hidden].copy().T
+            self.intercept_gate_ = weights["gate_bias"][:n_hidden].copy()
         self.class_components_ = self.intercept_class_ = None
         if "class_drive" in weights:
             n_classes = len(weights["class_drive"])

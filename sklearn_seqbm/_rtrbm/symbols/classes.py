@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._input.corpus import offsets_of
+from ..._input.corpus import offsets_of
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._compute.device import Array, Device
+from ..._compute.device import Array, Device
 
 MAX_ENUMERATED = 12
 _MAX_FLOATS = 2**19

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from .._counts.predictor import NGramPredictor
-from .._counts.table import Table
-from .._counts.tally import Tally
-from .._parts import part
-from .._sequence_model.predictor import Predictor
-from .._training.rows import Rows
+from ..._counts.predictor import NGramPredictor
+from ..._counts.table import Table
+from ..._counts.tally import Tally
+from ..._parts import part
+from ..._sequence_model.predictor import Predictor
+from ..._training.rows import Rows
 
 USUAL_SHARE = 0.2
 """For when no rows are held out."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compute.simd import LANES, padded
-from .._training.objective import Scratch
-from . import cpu_symbols as kernels
+from ..._compute.simd import LANES, padded
+from ..._training.objective import Scratch
+from . import cpu_kernels as kernels
 
 _PADDING_LOGIT = -1e30
 

@@ -10,13 +10,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._compute.device import Device
-from .._training.layout import Weights
-from .._training.objective import Scratch
+from ..._compute.device import Device
+from ..._training.layout import Weights
+from ..._training.objective import Scratch
+from ..cpu_recurrence import pool
+from ..recurrence import window_size
 from .choice import Chain, Choice, Events
 from .classes import SymbolClasses
-from .cpu_recurrence import pool
-from .recurrence import window_size
 
 _EVENTS_A_CLASS = 64  # In a window. Fewer would leave the time to Python's loop over the classes.
 

@@ -1,0 +1,1 @@
+"""The RTRBM for sequences of binary frames."""

@@ -1,0 +1,1 @@
+"""The RTRBM for sequences of symbols, whose likelihood is exact."""
