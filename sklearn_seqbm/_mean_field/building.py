@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from .._compute.device import Device
 from .._input.corpus import Corpus
 from .._training.schedule import Schedule
@@ -43,11 +45,11 @@ def warm_machine(params: Params, corpus: Corpus, earlier: Machine, classes: Clas
     return replace(earlier, couplings=list(by_name.values()), classes=classes)
 
 
-def trainer_for(params: Params, machine: Machine, device: Device) -> Trainer:
+def trainer_for(params: Params, machine: Machine, corpus: Corpus, device: Device) -> Trainer:
     shape = machine.modules.shape
     return Trainer(
         _settings_for(params, shape),
-        _schedule_for(params, shape),
+        _schedule_for(params, shape, corpus.lengths / machine.modules.stride),
         params["init_scale"],
         is_exact_model(params, shape),
         machine.classes,
@@ -180,7 +182,10 @@ def _settings_for(params: Params, shape: Shape) -> Settings:
     )
 
 
-def _schedule_for(params: Params, shape: Shape) -> Schedule:
+def _schedule_for(params: Params, shape: Shape, n_slices: np.ndarray) -> Schedule:
+    # The validation loss of small data stalls early by chance, and more passes over it cost little.
+    n_rows = max(len(n_slices), Schedule.min_updates * params["batch_size"])
+    min_final_epochs = min(round(T["minfinal"] / n_rows / (n_slices.mean() + 1)), 15)
     return Schedule(
         params["solver"],
         params["learning_rate"],
@@ -191,7 +196,7 @@ def _schedule_for(params: Params, shape: Shape) -> Schedule:
         params["early_stopping"],
         final_share=0.8 if shape.is_one_hot else T["final"],
         # The exact model starts near an optimum, so its best validation loss comes early.
-        min_final_epochs=30 if is_exact_model(params, shape) else T["minfinal"],
+        min_final_epochs=30 if is_exact_model(params, shape) else min_final_epochs,
         min_updates=T["minup"],
         stream_updates=200,
     )

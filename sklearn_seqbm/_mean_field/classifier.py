@@ -542,4 +542,4 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
             device,
         )
         self.resolved_params_ = fixed | resolved
-        return trainer_for(self._params(), self._machine_, device)
+        return trainer_for(self._params(), self._machine_, rows.corpus, device)

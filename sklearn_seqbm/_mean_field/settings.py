@@ -25,6 +25,7 @@ _AUTO_GROUP = 4
 _MAX_ALIGNED_LENGTH = 256
 RELATIVE_POSITIONS = 8
 T: Any = dict(  # noqa: C408
+    U=4,
     S=96,
     d=16,
     H=8,
@@ -38,7 +39,7 @@ T: Any = dict(  # noqa: C408
     flr=0.03,
     patience=1,
     final=0.5,
-    minfinal=0,
+    minfinal=3e5,
     alpha=0.0,
     gw=1.0,
     minup=50,
@@ -105,7 +106,7 @@ def resolve_structure(params: Params, corpus: Corpus, n_codes: int) -> Params:
     n_hidden = auto(
         params["n_hidden"], math.ceil((6 if is_exact else T["H"]) / multiple) * multiple
     )
-    group = max(size for size in range(1, _AUTO_GROUP + 1) if n_hidden % size == 0)
+    group = max(size for size in range(1, T["U"] + 1) if n_hidden % size == 0)
     usual = {"n_hidden": n_hidden, "n_groups": max(n_hidden // group, 1)}
 
     if not n_codes:

@@ -157,7 +157,17 @@ class Network:
         if n_units and self.settling.exact:
             sum_exactly(offsets, inputs, within, between, means, correlations, scores)
         elif n_units:
-            settle(offsets, inputs, within, between, self.settling, means, correlations, scores)
+            settle(
+                offsets,
+                inputs,
+                within,
+                between,
+                self.settling,
+                scratch,
+                means,
+                correlations,
+                scores,
+            )
         return means, correlations, scores
 
     def _visible_counts(self, corpus: Corpus) -> csr_array:

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..._compute.jit import inlined, kernel
 from ..._compute.simd import LANES, absolute, largest, load, log, maximum, sigmoid, splat, store
-from .cpu_buffers import buffer_of, get, put
+from ..._training.objective import Scratch
+from .cpu_buffers import get, put
 from .shape import Settling
 
 
@@ -14,6 +15,7 @@ def settle(
     within: np.ndarray,
     between: np.ndarray,
     settling: Settling,
+    scratch: Scratch,
     means: np.ndarray,
     correlations: np.ndarray,
     scores: np.ndarray,
@@ -25,7 +27,7 @@ def settle(
     n_chains). ``scores`` are minus the free energies: (n_sequences, n_chains).
     """
     n_units = len(within)
-    longest = int(np.diff(offsets).max(initial=0))
+    longest = int((offsets[1:] - offsets[:-1]).max(initial=0))
     _settle(
         offsets,
         inputs,
@@ -35,9 +37,9 @@ def settle(
         1 / np.array(settling.temperatures, np.float32),
         float(settling.tol),
         settling.max_sweeps,
-        buffer_of(longest * n_units),
-        buffer_of(3 * n_units**2),
-        buffer_of((longest + 2) * n_units),
+        scratch("row_inputs", longest * n_units * LANES),
+        scratch("links", 3 * n_units**2 * LANES),
+        scratch("state", (longest + 2) * n_units * LANES),
         means,
         correlations,
         scores,
