@@ -110,6 +110,10 @@ class Estimator(BaseEstimator):
                 self.__dict__ = before
             raise
 
+    @property
+    def _feature_names(self) -> list[str] | None:
+        return list(getattr(self, "feature_names_in_", [])) or None
+
     def _note_features(self, n_features: int, names: list[Any] | None) -> None:
         self.n_features_in_ = n_features
         if names and all(isinstance(name, str) for name in names):
@@ -131,7 +135,7 @@ class Estimator(BaseEstimator):
                 f"X has {columns.width} features, but {type(self).__name__} is expecting "
                 f"{expected} features as input. Pass lists for sequences of other lengths."
             )
-        names = list(getattr(self, "feature_names_in_", []))
+        names = self._feature_names
         if names and columns.names and columns.names != names:
             raise ValueError(
                 "The feature names should match those that were passed during fit, in the same "

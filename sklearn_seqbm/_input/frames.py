@@ -24,12 +24,24 @@ TRANSPOSE_HINT = (
 )
 
 
+@part
+class FrameForm(NamedTuple):
+    """How the user holds frames."""
+
+    n_features: int
+    names: list[Any] | None
+    """The features' names, where the sequences were DataFrames."""
+    is_flat: bool
+    """Whether each sequence was one-dimensional: a number for each step."""
+
+
 @dataclass(frozen=True)
 class Frames:
     """Sequences whose codes index the rows of ``table``, of shape (n_frames, n_features)."""
 
     table: np.ndarray
     corpus: Corpus
+    form: FrameForm
 
     def __len__(self) -> int:
         return len(self.corpus)
@@ -45,22 +57,10 @@ class Frames:
         return self.corpus.split(self.table[self.corpus.codes])
 
 
-@part
-class FrameForm(NamedTuple):
-    """How the user holds frames."""
-
-    n_features: int
-    names: list[Any] | None
-    """The features' names, where the sequences were DataFrames."""
-    is_flat: bool
-    """Whether each sequence was one-dimensional: a number for each step."""
-
-
 @dataclass(frozen=True)
 class RealFrames(Frames):
     """Frames whose float64 table holds one sequence after another, so the codes count upward."""
 
-    form: FrameForm
     columns: Columns | None = None
 
     def take(self, rows: np.ndarray) -> Self:
@@ -141,7 +141,7 @@ def read_frames(X: Any, n_features: int | None = None, names: list[Any] | None =
     table = frames.table.astype(np.float32) + np.float32(0)  # Adding zero turns -0.0 into 0.0.
     as_bytes = table.view(np.dtype((np.void, 4 * table.shape[1])))[:, 0]
     _, first, codes = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return Frames(table[first], Corpus.from_lengths(codes, frames.corpus.lengths))
+    return Frames(table[first], Corpus.from_lengths(codes, frames.corpus.lengths), frames.form)
 
 
 def _to_numbers(values: Any) -> np.ndarray:

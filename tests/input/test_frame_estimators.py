@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from support.models import FRAME_MODELS, fit, outputs
 
+from sklearn_seqbm import BernoulliRTRBM, GenerativeClassifier
 from sklearn_seqbm.datasets import load_japanese_vowels
 
 every_model = pytest.mark.parametrize("make", FRAME_MODELS)
@@ -99,3 +100,17 @@ def test_saving_names_only_public_classes(make):
     assert b"sklearn_seqbm._" not in pickle.dumps(model) and b"sklearn." not in pickle.dumps(model)
     for opened in (skops.io.loads(saved, trusted=names), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(results(opened, X), results(model, X))
+
+
+@pytest.mark.parametrize("wrap", [clone, GenerativeClassifier])
+def test_binary_frames_may_be_named_or_padded(wrap):
+    binary = [(x > x.mean(axis=0)) * [1.0, 1, 0] for x in X]
+    model = wrap(BernoulliRTRBM(3, max_iter=1, random_state=0))
+    fit(model, [pd.DataFrame(x, columns=NAMES) for x in binary])
+    expected = outputs(model, binary)
+    reordered = [pd.DataFrame(x[:, ::-1], columns=NAMES[::-1]) for x in binary]
+    padded = np.array([np.vstack([x, np.full((30 - len(x), 3), np.nan)]) for x in binary])
+    for form in (reordered, padded):
+        np.testing.assert_array_equal(outputs(model, form), expected)
+    with pytest.raises(ValueError, match="row 3 has 2"):
+        fit(model, [*binary[:3], 2 * binary[3]])

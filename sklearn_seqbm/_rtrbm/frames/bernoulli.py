@@ -386,7 +386,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
 
     def _read(self, X: Any) -> Frames:
         check_is_fitted(self)
-        return read_frames(X, self.n_features_in_)
+        return read_frames(X, self.n_features_in_, self._feature_names)
 
     def _predictor(self, frames: Frames) -> FramePredictor:
         check_values(self._rules, vars(self))
@@ -397,13 +397,14 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
 
     def _read_rows(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray]:
         """Give the training rows, and the table of distinct frames that their codes index."""
-        frames = read_frames(X, getattr(self, "n_features_in_", None))
+        frames = read_frames(X, getattr(self, "n_features_in_", None), self._feature_names)
         weights = read_weights(sample_weight, len(frames)) if len(frames) else np.zeros(0)
         kept = np.flatnonzero(weights * frames.corpus.lengths)
         if not len(kept):
             raise ValueError("X has no frames of positive weight: nothing to learn from.")
         frames = frames.take(kept)
-        self.n_features_in_ = frames.table.shape[1]
+        if not hasattr(self, "n_features_in_"):
+            self._note_features(frames.form.n_features, frames.form.names)
         return balanced_rows(frames.corpus, weights[kept]), frames.table
 
     def _plan(
