@@ -1,5 +1,7 @@
 """The hidden chain of an HMM, whatever its states emit: posteriors, best paths and random paths.
 
+The HMMs are fitted here and not by hmmlearn, which takes no weights and knows no ends.
+
 ``likelihoods[code, state]`` is the probability of each observation in each state, up to a factor
 for each observation. Every sequence is whole, so its end is evidence too.
 
@@ -16,8 +18,9 @@ import numpy as np
 from .._compute.jit import kernel
 from .._input.corpus import Corpus
 
+MAX_STATES = 2000
 PSEUDO_COUNT = 0.01
-"""Added to each count of transitions, so that no sequence is impossible."""
+"""Added to each count of transitions or symbols, so that no sequence is impossible."""
 
 
 class Posteriors(NamedTuple):

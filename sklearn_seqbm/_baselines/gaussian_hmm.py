@@ -1,8 +1,4 @@
-"""The hidden Markov model of real-valued frames.
-
-It is hmmlearn's ``GaussianHMM``, with a probability of ending in each state. Baum-Welch runs here,
-since hmmlearn's takes no weights, knows no ends, and loops over the sequences in Python.
-"""
+"""The hidden Markov model of real-valued frames."""
 
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,7 +14,7 @@ from .._input.corpus import Corpus
 from .._input.frames import RealFrames
 from .._input.mistakes import check_unlabelled_table
 from .._input.scaling import Scaling
-from .._input.targets import read_weights, refuse_lengths
+from .._input.targets import as_counts, read_weights, refuse_lengths
 from .._parameters import (
     NON_NEGATIVE,
     NONE,
@@ -31,9 +27,8 @@ from .._parameters import (
 )
 from .._public import public
 from .._quantizer import FrameQuantizer
-from .chain import Chain, count_transitions
+from .chain import MAX_STATES, Chain, count_transitions
 from .gaussians import Gaussians
-from .hmm import MAX_STATES
 
 MAX_COVARIANCE_CELLS = 200_000_000
 
@@ -51,8 +46,9 @@ class _Run(NamedTuple):
 class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
     """A hidden Markov model of real-valued frames, with a Gaussian in each state.
 
-    Each state also has a probability of ending, so this is a density over sequences of every
-    length. It is fitted on standardised features, so their units do not matter.
+    It is the model of hmmlearn's ``GaussianHMM``, with a probability of ending in each state, and
+    so a density over sequences of every length. It is fitted on standardised features, so their
+    units do not matter.
 
     Parameters
     ----------
@@ -291,9 +287,7 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
                 check_unlabelled_table(frames, y)
             self._check_size(frames.form.n_features)
             frames = frames.take(np.flatnonzero(weights))
-            weights = weights[weights > 0]
-            # Each row was seen at least once, however small the weights are.
-            weights = weights * max(1, 1 / weights.mean())
+            weights = as_counts(weights[weights > 0])
 
             # A feature may be constant in one class only. It then takes its scale from them all,
             # so that the classes' densities can be compared in any units.

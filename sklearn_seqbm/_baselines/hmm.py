@@ -1,70 +1,87 @@
-"""The hidden Markov model, fitted by hmmlearn.
+"""The hidden Markov model of symbols."""
 
-hmmlearn has no end state, and loops over sequences in Python. So the sequences are joined into a
-few long ones, through an extra state that emits END and nothing else. Its transitions are the
-start probabilities, and transitions into it are the probabilities of ending.
-"""
-
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from .._compute.threads import serial_blas
 from .._input.containers import open_rows, rereadable
 from .._input.corpus import Corpus
-from .._input.targets import refuse_lengths
+from .._input.targets import as_counts, refuse_lengths
 from .._parameters import NON_NEGATIVE, VERBOSE, Rule, generator, integer
 from .._public import public
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.predictor import unknown_probability
-from .chain import PSEUDO_COUNT, Chain
+from .chain import MAX_STATES, PSEUDO_COUNT, Chain
 from .hmm_inference import HMMPredictor
 
-MAX_STATES = 2000
-_JOINED_SYMBOLS = 20_000
-_MAX_REPEATED_SYMBOLS = 100_000
+# Baum-Welch starts on a plateau, where a small gain does not mean convergence.
+_WARM_UP = 20
+_CHUNK_CELLS = 2**20
 
 
-def _repeat_by_weight(ended: Corpus, weights: np.ndarray) -> Corpus:
-    """Repeat rows in proportion to their weights, which hmmlearn does not take.
+class _Chunk(NamedTuple):
+    """Some of the distinct training rows."""
 
-    Whole counts are exact until they come to more than four times the distinct rows' symbols and
-    100,000. Past that they are scaled down and rounded, and every row stays at least once.
-    """
-    _, first, group = np.unique(ended.fingerprints(), return_index=True, return_inverse=True)
-    totals, lengths = np.bincount(group, weights), ended.lengths[first]
-    most = max(4 * lengths.sum(), _MAX_REPEATED_SYMBOLS)
-    unit = max(min(totals.min(), 1), totals @ lengths / most)
-    return ended.take(np.repeat(first, np.maximum(np.rint(totals / unit), 1).astype(np.int64)))
+    corpus: Corpus
+    weights: np.ndarray
+    occurrences: sparse.csc_array
+    """Each step's weight, in the row of its code: (n_codes, n_steps)."""
 
 
-def _join(ended: Corpus, end: int) -> tuple[np.ndarray, list[int]]:
-    """Give hmmlearn's ``X`` and ``lengths``; each joined sequence starts with END."""
-    parts = [ended.slice(*chunk).codes for chunk in ended.chunks(_JOINED_SYMBOLS)]
-    parts = [np.concatenate([[end], codes[codes <= end]]) for codes in parts]
-    return np.concatenate(parts)[:, None], list(map(len, parts))
+class _Run(NamedTuple):
+    """Where Baum-Welch led from one start."""
+
+    log_likelihood: float
+    n_iter: int
+    chain: Chain
+    emissions: np.ndarray
 
 
-@contextmanager
-def _without_hmmlearn_log() -> Iterator[None]:
-    """Mute its note, at every iteration, that small data is degenerate: the priors see to that."""
+def _chunks(ended: Corpus, weights: np.ndarray, end: int, n_states: int) -> list[_Chunk]:
+    """Merge repeated rows and drop their ends. Cut them up, so that posteriors take little room."""
+    _, first, groups = np.unique(ended.fingerprints(), return_index=True, return_inverse=True)
+    totals = np.bincount(groups, as_counts(weights))
+    ended = ended.take(first)
+    distinct = Corpus.from_lengths(ended.codes[ended.codes != end], ended.lengths - 1)
+    chunks = []
+    for start, stop in distinct.chunks(_CHUNK_CELLS // n_states):
+        corpus = distinct.slice(start, stop)
+        n_steps = len(corpus.codes)
+        entries = (corpus.per_symbol(totals[start:stop]), corpus.codes, np.arange(n_steps + 1))
+        occurrences = sparse.csc_array(entries, shape=(end + 2, n_steps))
+        chunks.append(_Chunk(corpus, totals[start:stop], occurrences))
+    return chunks
 
-    def keep(record: logging.LogRecord) -> bool:
-        return "degenerate" not in str(record.msg)
 
-    logger = logging.getLogger("hmmlearn.base")
-    logger.addFilter(keep)
-    try:
-        yield
-    finally:
-        logger.removeFilter(keep)
+def _likelihoods(emissions: np.ndarray) -> np.ndarray:
+    """Give each code's probability in each state. UNKNOWN says nothing about the state."""
+    return np.vstack([emissions.T, np.ones((2, len(emissions)))])
+
+
+def _reestimate(
+    chunks: list[_Chunk], chain: Chain, emissions: np.ndarray
+) -> tuple[float, Chain, np.ndarray]:
+    """Give the log-likelihood for each symbol or end, and the next chain and emissions."""
+    likelihoods = _likelihoods(emissions)
+    transitions = np.zeros((len(chain.start), len(chain.start)))
+    counts = np.zeros_like(likelihoods)
+    total = 0.0
+    n_steps = 0.0
+    for corpus, weights, occurrences in chunks:
+        posteriors = chain.posteriors(corpus, likelihoods, weights)
+        transitions += posteriors.transitions
+        counts += occurrences @ posteriors.states
+        step_weights = np.repeat(weights, corpus.lengths + 1)
+        total += np.sum(step_weights * posteriors.log_steps)
+        n_steps += step_weights.sum()
+    counts = counts[:-2].T + PSEUDO_COUNT
+    emissions = counts / counts.sum(axis=1, keepdims=True)
+    return total / n_steps, Chain.from_counts(transitions), emissions
 
 
 @public
@@ -97,6 +114,11 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
     n_iter_ : int
         The iterations that the kept start took.
 
+    References
+    ----------
+    L. R. Rabiner (1989). A tutorial on hidden Markov models and selected applications in speech
+    recognition. Proceedings of the IEEE 77, 257-286.
+
     Examples
     --------
     >>> from sklearn_seqbm import HMMSequenceModel
@@ -113,8 +135,6 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         "tol": NON_NEGATIVE,
         "verbose": VERBOSE,
     }
-    _WARM_UP = 20
-    """Baum-Welch starts on a plateau, where a small gain does not mean convergence."""
 
     def __init__(
         self,
@@ -156,26 +176,27 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         y : None
             Ignored.
         sample_weight : array-like of shape (n_sequences,), default=None
-            Counts. Rows are repeated, so large or fractional weights are rounded.
+            Counts.
 
         Returns
         -------
         self
             The fitted model.
         """
-        with self._fitting(), serial_blas:
+        with self._fitting():
             X = rereadable(X)
             if y is not None:
                 refuse_lengths(y, len(open_rows(X)))
-            ended = _repeat_by_weight(*self._read_ended(X, sample_weight))
-            joined, rng = _join(ended, len(self._alphabet)), generator(self.random_state)
+            ended, weights = self._read_ended(X, sample_weight)
+            chunks = _chunks(ended, weights, len(self._alphabet), self.n_states)
+            rng = generator(self.random_state)
             total = self.n_init * self.max_iter
             with tqdm(total=total, desc=type(self).__name__, disable=not self.verbose) as bar:
-                runs = (self._baum_welch(*joined, rng, bar) for _ in range(self.n_init))
-                _, self.n_iter_, model = max(runs, key=lambda run: run[0])
-            self.startprob_ = model.transmat_[-1].copy()
-            self.transmat_ = model.transmat_[:-1].copy()
-            self.emissionprob_ = model.emissionprob_[:-1, :-1].copy()
+                runs = (self._baum_welch(chunks, rng, bar) for _ in range(self.n_init))
+                best = max(runs, key=lambda run: run.log_likelihood)
+            self.startprob_, self.transmat_ = best.chain
+            self.emissionprob_ = np.ascontiguousarray(best.emissions)
+            self.n_iter_ = best.n_iter
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -207,7 +228,8 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
             The number of a state for each symbol.
         """
         corpus = self._encode(X)
-        return Chain(self.startprob_, self.transmat_).best_paths(corpus, self._likelihoods())
+        chain = Chain(self.startprob_, self.transmat_)
+        return chain.best_paths(corpus, _likelihoods(self.emissionprob_))
 
     def hidden_activities(self, X: Any) -> list[np.ndarray]:
         """Give the probability of each hidden state at each symbol, given the whole sequence.
@@ -224,11 +246,7 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         """
         corpus = self._encode(X)
         chain = Chain(self.startprob_, self.transmat_)
-        return corpus.split(chain.posteriors(corpus, self._likelihoods()).states)
-
-    def _likelihoods(self) -> np.ndarray:
-        """Give each code's probability in each state. UNKNOWN says nothing about the state."""
-        return np.vstack([self.emissionprob_.T, np.ones((2, len(self.transmat_)))])
+        return corpus.split(chain.posteriors(corpus, _likelihoods(self.emissionprob_)).states)
 
     @property
     def _n_features_out(self) -> int:
@@ -238,41 +256,19 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         predictor = self._predictor()
         return predictor.occupancy(corpus) if pooling == "mean" else predictor.states_after(corpus)
 
-    def _baum_welch(
-        self, codes: np.ndarray, lengths: list[int], rng: np.random.Generator, bar: tqdm
-    ) -> tuple[float, int, Any]:
-        """Give the log-likelihood, the number of iterations and hmmlearn's model."""
-        try:
-            from hmmlearn.hmm import CategoricalHMM
-        except ImportError as error:
-            raise ImportError(
-                "Fitting HMMSequenceModel needs hmmlearn: pip install hmmlearn. It has no wheels "
-                "for Python 3.14 or later, where installing it needs a C++ compiler."
-            ) from error
-        n, n_symbols = self.n_states, len(self._alphabet)
-        emissions = np.zeros((n + 1, n_symbols + 1))
-        emissions[:n, :-1], emissions[-1, -1] = rng.dirichlet(np.ones(n_symbols), n), 1
-        model = CategoricalHMM(
-            n + 1,
-            n_features=n_symbols + 1,
-            transmat_prior=1 + PSEUDO_COUNT,
-            emissionprob_prior=1 + PSEUDO_COUNT * (emissions > 0),
-            params="te",
-            init_params="",
-            n_iter=1,
-            implementation="scaling",
-        )
-        model.startprob_, model.emissionprob_ = np.eye(n + 1)[-1], emissions
-        model.transmat_ = rng.dirichlet(np.ones(n + 1), n + 1)
-        # One iteration a call: hmmlearn's own loop has no warm-up and shows no progress.
-        likelihood = -np.inf
+    def _baum_welch(self, chunks: list[_Chunk], rng: np.random.Generator, bar: tqdm) -> _Run:
+        """Start from random probabilities, and iterate until the gain is small."""
+        emissions = rng.dirichlet(np.ones(len(self._alphabet)), self.n_states)
+        proba = rng.dirichlet(np.ones(self.n_states + 1), self.n_states + 1)
+        chain = Chain(proba[-1], proba[:-1])
+        log_likelihood = -np.inf
         for iteration in range(1, self.max_iter + 1):
-            with _without_hmmlearn_log():
-                before, likelihood = likelihood, model.fit(codes, lengths).monitor_.history[-1]
+            before = log_likelihood
+            log_likelihood, chain, emissions = _reestimate(chunks, chain, emissions)
             bar.update()
-            if iteration >= self._WARM_UP and likelihood - before < self.tol * len(codes):
+            if iteration >= _WARM_UP and log_likelihood - before < self.tol:
                 break
-        return likelihood, iteration, model
+        return _Run(log_likelihood, iteration, chain, emissions)
 
     def _predictor(self, n_steps: int = 0) -> HMMPredictor:
         check_is_fitted(self)

@@ -1,5 +1,6 @@
 """Reading ``y`` and ``sample_weight``."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence, Sized
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from .._warnings import warn
 from .containers import is_missing
 
 SPLIT_CODE = "X = np.split(X, np.cumsum(lengths)[:-1])"
@@ -35,6 +37,29 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so there is nothing to learn from.")
     return weights
+
+
+def as_counts(weights: np.ndarray) -> np.ndarray:
+    """Scale up positive weights that average under 1, since each row was seen at least once."""
+    return weights * max(1.0, 1 / weights.mean())
+
+
+def _warn_of_stray_labels(given: Sequence[str]) -> None:
+    """Warn of a blank label, or of two labels that look like spellings of one."""
+    first_spellings: dict[str, str] = {}
+    for label in dict.fromkeys(given):
+        key = unicodedata.normalize("NFKC", label).strip()
+        if not key:
+            warn(f"y is blank in row {given.index(label)}, and the blank is learnt as a class.")
+            return
+        # In short labels, such as letters and genotypes, the case often is the class.
+        other = first_spellings.setdefault(key.casefold() if len(key) > 2 else key, label)
+        if other != label:
+            warn(
+                f"y has both {other!r} and {label!r} (row {given.index(label)}), which are learnt "
+                "as two classes. If they are one class, spell them alike."
+            )
+            return
 
 
 def _check_each_label(given: Sequence[Any]) -> None:
@@ -79,6 +104,8 @@ def read_labels(y: Any, n_rows: int) -> np.ndarray:
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise ValueError(f"y has infinity in row {np.isinf(labels).argmax()}.")
     check_classification_targets(labels)
+    if len(given) and isinstance(given[0], str):
+        _warn_of_stray_labels(given)
     return labels
 
 

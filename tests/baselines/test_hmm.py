@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 from sklearn_seqbm import HMMSequenceModel
 
-hmmlearn = pytest.importorskip("hmmlearn.hmm")
 
-
-def test_scores_match_hmmlearn_with_an_absorbing_end_state(words, caplog):
+def test_scores_match_hmmlearn_with_an_absorbing_end_state(words):
+    hmmlearn = pytest.importorskip("hmmlearn.hmm")
     model = HMMSequenceModel(5, max_iter=15, random_state=0).fit(["", *words[::40]])
-    assert not caplog.records
     alphabet = model.symbols_[:-2].tolist()
     peer = hmmlearn.CategoricalHMM(6, n_features=len(alphabet) + 1)
     peer.startprob_, peer.transmat_ = model.startprob_, np.vstack([model.transmat_, np.eye(6)[5]])
@@ -21,6 +20,33 @@ def test_scores_match_hmmlearn_with_an_absorbing_end_state(words, caplog):
             peer.score(codes) + known * len(codes)
         )
     np.testing.assert_allclose(model.transform(words[:800:40]).sum(axis=1), 1)
+
+
+def test_an_iteration_matches_one_of_hmmlearn(words):
+    hmmlearn = pytest.importorskip("hmmlearn.hmm")
+    X = words[::40]
+    before, after = (HMMSequenceModel(4, max_iter=n, random_state=0).fit(X) for n in (3, 4))
+    # The sequences are joined through a fifth state, which alone emits a space.
+    codes = [[*before.symbols_[:-2], " "].index(letter) for letter in f" {' '.join(X)} "]
+    emissions = block_diag(before.emissionprob_, 1)
+    peer = hmmlearn.CategoricalHMM(
+        5,
+        n_iter=1,
+        init_params="",
+        transmat_prior=1.01,
+        emissionprob_prior=1 + 0.01 * (emissions > 0),
+    )
+    peer.startprob_ = np.eye(5)[-1]
+    peer.transmat_ = np.vstack([before.transmat_, before.startprob_])
+    peer.emissionprob_ = emissions
+    peer.fit(np.array(codes)[:, None])
+    np.testing.assert_allclose(np.vstack([after.transmat_, after.startprob_]), peer.transmat_)
+    np.testing.assert_allclose(after.emissionprob_, peer.emissionprob_[:-1, :-1])
+
+
+def test_large_and_fractional_weights_are_exact():
+    model = HMMSequenceModel(1).fit(["a", "b", "c"], sample_weight=[1e7, 250.5, 100])
+    np.testing.assert_allclose(model.emissionprob_[0], np.divide([1e7, 250.5, 100], 1e7), rtol=1e-3)
 
 
 def test_restarts_keep_the_likeliest(words):

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import KFold, cross_val_score
 from support.models import (
+    CLASSIFIERS,
     EVERY_MODEL,
     SEQUENCE_MODELS,
     WORDS,
@@ -172,3 +173,11 @@ def test_an_open_vocabulary_warns_only_when_it_shifts():
     assert np.isfinite(model.score(test))
     with pytest.warns(UserWarning, match="unknown symbols"):
         model.score([[-word if i % 3 == 0 else word for i, word in enumerate(x)] for x in test])
+
+
+@pytest.mark.parametrize("make", CLASSIFIERS)
+@pytest.mark.parametrize("stray", ["Per\u00fa ", "per\u00fa", "Peru\u0301", " "])
+def test_a_label_in_another_spelling_is_named(make, stray):
+    with pytest.warns(UserWarning, match="^y .*row 3"):
+        model = make().fit(WORDS[:4], ["Per\u00fa", "a", "A", stray])
+    assert stray in model.classes_
