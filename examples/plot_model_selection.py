@@ -24,14 +24,13 @@ from sklearn_seqbm.datasets import load_monosyllables, load_place_names
 from sklearn_seqbm.metrics import neg_perplexity_scorer
 
 STEP = 30 if os.environ.get("SEQBM_QUICK") else 1
-COMMON = {"handle_unknown": "ignore", "random_state": 0}
 words = load_monosyllables().data[::STEP]
 # The list is alphabetical, so the folds must be shuffled.
 options = {"cv": KFold(3, shuffle=True, random_state=0), "scoring": neg_perplexity_scorer}
 
 sizes = [8, 16, 32, 64, 128]
 results = (
-    GridSearchCV(RTRBMSequenceModel(**COMMON), {"n_hidden": sizes}, refit=False, **options)
+    GridSearchCV(RTRBMSequenceModel(random_state=0), {"n_hidden": sizes}, refit=False, **options)
     .fit(words)
     .cv_results_
 )
@@ -46,9 +45,9 @@ plt.show()
 # One search over all the sequence models
 # ---------------------------------------
 grid = [
-    {"model": [NGramSequenceModel(**COMMON)], "model__order": [2, 3, 4]},
-    {"model": [HMMSequenceModel(max_iter=30, **COMMON)], "model__n_states": [7, 20]},
-    {"model": [RTRBMSequenceModel(**COMMON)], "model__n_hidden": [64]},
+    {"model": [NGramSequenceModel()], "model__order": [2, 3, 4]},
+    {"model": [HMMSequenceModel(max_iter=30, random_state=0)], "model__n_states": [7, 20]},
+    {"model": [RTRBMSequenceModel(random_state=0)], "model__n_hidden": [64]},
 ]
 results = (
     GridSearchCV(Pipeline([("model", NGramSequenceModel())]), grid, refit=False, **options)
@@ -64,7 +63,7 @@ for parameters, score in zip(results["params"], results["mean_test_score"], stri
 # -------------------------------------
 # The RTRBM never sees the countries, yet its hidden activities tell them apart.
 names, countries = (column[::STEP] for column in load_place_names(return_X_y=True))
-encoder = RTRBMSequenceModel(64, **COMMON)
+encoder = RTRBMSequenceModel(64, random_state=0)
 train, test, y_train, y_test = train_test_split(names, countries, random_state=0)
 pipeline = make_pipeline(encoder, StandardScaler(), LogisticRegression(max_iter=2000))
 print(f"Accuracy from the name: {pipeline.fit(train, y_train).score(test, y_test):.3f}")

@@ -9,7 +9,6 @@ names for each. The first run also compiles the kernels.
 # %%
 # Learn words
 # -----------
-from importlib.util import find_spec
 
 from sklearn.model_selection import GridSearchCV
 
@@ -24,9 +23,11 @@ from sklearn_seqbm.datasets import load_monosyllables, load_place_names
 words, test_words = load_monosyllables().data, load_monosyllables(subset="test").data
 print(f"Learning {len(words):,} English words. A first run pauses to compile.", flush=True)
 rtrbm = RTRBMSequenceModel(random_state=0, verbose=1)
-models = {"RTRBM": rtrbm, "Kneser-Ney 4-gram": NGramSequenceModel(order=4)}
-if find_spec("hmmlearn"):
-    models["HMM, 20 states"] = HMMSequenceModel(20, max_iter=50, random_state=0, verbose=1)
+models = {
+    "RTRBM": rtrbm,
+    "Kneser-Ney 4-gram": NGramSequenceModel(order=4),
+    "HMM, 20 states": HMMSequenceModel(20, max_iter=50, random_state=0, verbose=1),
+}
 for model in models.values():
     model.fit(words)
 
@@ -46,7 +47,7 @@ print("Invented words:", *rtrbm.sample(12, unique=True, exclude=words + test_wor
 # -----------------
 names, countries = load_place_names(return_X_y=True)
 print(f"\nSearching over n_hidden on {len(names):,} place names.", flush=True)
-classifier = MeanFieldStringClassifier(handle_unknown="ignore", random_state=0)
+classifier = MeanFieldStringClassifier(random_state=0)
 search = GridSearchCV(classifier, {"n_hidden": [4, 8, 16]}, cv=2, verbose=2).fit(names, countries)
 accuracy = search.score(*load_place_names(subset="test", return_X_y=True))
 print(f"\nBest: {search.best_params_}. Test accuracy: {accuracy:.3f}")

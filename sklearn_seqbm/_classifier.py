@@ -1,7 +1,6 @@
 """The public methods of every classifier."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -60,27 +59,6 @@ class SequenceClassifier(ClassifierMixin, Estimator, ABC):
         if not self.class_prior_[classes.index(y)]:
             raise ValueError(f"The class {y!r} has had no training rows, so it cannot be sampled.")
         return np.eye(1, len(classes), classes.index(y))[0], rng
-
-    def _draw_classes(
-        self, n_samples: int, y: Any, random_state: Any
-    ) -> tuple[np.ndarray, np.random.Generator]:
-        """Give a class index per sample, and the generator."""
-        shares, rng = self._class_shares(n_samples, y, random_state)
-        return rng.choice(len(shares), n_samples, p=shares), rng
-
-    def _gather(
-        self, labels: np.ndarray, draw: Callable[[int, int], list[Any]]
-    ) -> tuple[list[Any], np.ndarray]:
-        """Call ``draw(class index, count)`` for each class, and give samples in the order asked.
-
-        Where a class falls short, its last places are left out.
-        """
-        samples: dict[int, Any] = {}
-        for label in np.unique(labels).tolist():
-            places = np.flatnonzero(labels == label).tolist()
-            samples.update(zip(places, draw(label, len(places)), strict=False))
-        order = sorted(samples)
-        return list(map(samples.__getitem__, order)), self.classes_[labels[order]]
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """Give the log-probability of each class.

@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -27,8 +26,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def run_examples(text, name):
-    if "HMMSequenceModel(" in text and not find_spec("hmmlearn"):
-        pytest.skip("needs hmmlearn")
     test = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
     results = doctest.DocTestRunner(
         optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

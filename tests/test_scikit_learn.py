@@ -3,7 +3,6 @@
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 
 import joblib
 import numpy as np
@@ -46,7 +45,7 @@ CHECKED = [
     seqbm.MeanFieldStringClassifier(4, max_iter=2),
     seqbm.NGramSequenceModel(),
     seqbm.GenerativeClassifier(seqbm.NGramSequenceModel()),
-    *([seqbm.HMMSequenceModel(2, max_iter=2)] if find_spec("hmmlearn") else []),
+    seqbm.HMMSequenceModel(2, max_iter=2),
 ]
 CHECKED_ON_FRAMES = [
     seqbm.GaussianHMMSequenceModel(2, max_iter=2),

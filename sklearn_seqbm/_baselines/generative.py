@@ -1,5 +1,6 @@
 """Classification by Bayes' rule over a sequence model per class."""
 
+from collections import Counter
 from copy import copy
 from typing import Any, ClassVar, Self
 
@@ -136,16 +137,19 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
         """
         if random_state is None and self.random_state is None:
             random_state = self.estimator.random_state
-        labels, rng = self._draw_classes(n_samples, y, random_state)
+        shares, rng = self._class_shares(n_samples, y, random_state)
         models = self._models()
         if hasattr(self, "_frame_form_"):
-            return self._gather(
-                labels, lambda i, n: models[i].sample(n, random_state=rng, **options)
-            )
-        sampler = Sampler(self, max(model._longest_ for model in models), rng, **options)
-        sources = [Source(model._predictor()) for model in models]
-        priors = self.class_prior_ if y is None else (self.classes_ == y).astype(float)
-        sequences, indices = sampler.sample_classes(sources, priors, n_samples)
+            indices = rng.choice(len(models), n_samples, p=shares)
+            drawn = {
+                index: iter(models[index].sample(count, random_state=rng, **options))
+                for index, count in Counter(indices.tolist()).items()
+            }
+            sequences = [next(drawn[index]) for index in indices.tolist()]
+        else:
+            sampler = Sampler(self, max(model._longest_ for model in models), rng, **options)
+            sources = [Source(model._predictor()) for model in models]
+            sequences, indices = sampler.sample_classes(sources, shares, n_samples)
         return sequences, self.classes_[indices]
 
     @property

@@ -148,7 +148,7 @@ def _as_symbols(row: Any, index: int, rows: list[Any]) -> Any:
         array = to_array(row)
         if array.shape[1:] == (1,):
             array = array[:, 0]
-        if array.ndim > 1:
+        if array.ndim > 1 and len(array):
             raise ValueError(
                 f"X has an array of shape {array.shape} in row {index}; expected 1-D. {FRAMES_HINT}"
             )

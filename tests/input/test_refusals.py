@@ -1,5 +1,7 @@
 """Bad input is refused with its cause and row, and a fitted model is left as it was."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,7 +44,6 @@ REFUSED = [
     ([["a"], ["b", ["c"]]], "not hashable in row 1"),
     ([["a"], ["b", END]], "row 1.*added by the model"),
     ([np.zeros(2), np.zeros((2, 2))], r"shape \(2, 2\) in row 1"),
-    (np.zeros((2, 2, 2)), "one or two dimensions"),
     (sparse.eye(2, format="csr"), "sparse"),
 ]
 
@@ -119,7 +120,9 @@ def test_bad_input_parameters(make, parameters):
         fit(make(**parameters), WORDS)
 
 
-@pytest.mark.parametrize("make", [*SEQUENCE_MODELS, generative])
+@pytest.mark.parametrize(
+    "make", [*SEQUENCE_MODELS, generative, partial(mean_field, input_type="symbols")]
+)
 @pytest.mark.parametrize("shape", [(10, 100), (10, 4, 3)])
 def test_real_valued_frames_point_to_the_quantiser(make, shape):
     X = np.random.default_rng(0).random(shape)

@@ -15,7 +15,6 @@ from support.models import (
     SEQUENCE_MODELS,
     WORDS,
     fit,
-    generative,
     ngram,
     outputs,
     samples,
@@ -68,7 +67,7 @@ def test_a_prefix_keeps_its_trailing_space(make):
     np.testing.assert_array_equal(model.predict_proba(["ca  "]), model.predict_proba(["ca"]))
 
 
-@pytest.mark.parametrize("make", [*SEQUENCE_MODELS, generative])
+@every_model
 @pytest.mark.parametrize("spoil", [*DEBRIS.values(), lambda X: list(map(str.upper, X))])
 def test_exclude_is_read_as_x_is(make, spoil):
     model = fit(make(), WORDS)

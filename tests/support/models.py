@@ -1,7 +1,6 @@
 """Small, quick instances of each estimator, and one way to fit and to query them all."""
 
 import numpy as np
-import pytest
 from sklearn.base import is_classifier
 
 from sklearn_seqbm import (
@@ -28,7 +27,6 @@ def ngram(**parameters):
 
 
 def hmm(**parameters):
-    pytest.importorskip("hmmlearn")
     return HMMSequenceModel(**{"n_states": 3, **QUICK, **parameters})
 
 
@@ -52,7 +50,7 @@ def quantizer(**parameters):
     return FrameQuantizer(**{"n_codes": 5, "random_state": 0, **parameters})
 
 
-FRAME_MODELS = [gaussian_hmm, generative_gaussian, quantizer]
+FRAME_MODELS = [gaussian_hmm, generative_gaussian, quantizer, mean_field]
 SEQUENCE_MODELS = [rtrbm, ngram, hmm]
 CLASSIFIERS = [mean_field, generative]
 EVERY_MODEL = SEQUENCE_MODELS + CLASSIFIERS
