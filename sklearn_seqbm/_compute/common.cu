@@ -57,6 +57,7 @@ HELPER i64 shuffled(i64 i, i64 n, unsigned key) {
 // Gives the row that a slot takes in one batch of a pass; see _training/cuda_batches.py. The last
 // slot is empty in some batches, where this is past the last row.
 HELPER i64 dealt(i64 slot, i64 batch, i64 n_batches, unsigned key) {
+    if (n_batches == 1) return slot;
     return slot * n_batches + shuffled(batch, n_batches, random_bits(key, slot));
 }
 

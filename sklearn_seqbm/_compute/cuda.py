@@ -94,6 +94,10 @@ def cupy_module() -> Any:
 
 def multiply(left: Any, right: Any, out: Any, *, add: bool = False) -> None:
     """Write or add a matrix product to ``out``, in one cuBLAS call. Transposed views are free."""
+    if not left.size or not right.size:  # cuBLAS refuses a leading dimension of 0.
+        if not add:
+            out.fill(0)
+        return
     gemm = importlib.import_module("cupy.cublas").gemm
     gemm("N", "N", left, right, out=out, alpha=1.0, beta=float(add))
 

@@ -183,6 +183,7 @@ asnumpy = _download(np.array)
 def _gemm(transa, transb, a, b, out, alpha=1.0, beta=0.0):
     _load("cublas")
     assert a.ndim == b.ndim == 2 and a.dtype == b.dtype == out.dtype
+    assert a.size and b.size, "CUBLAS_STATUS_INVALID_VALUE"
     if card["idle"]:
         return out
     product = alpha * ({"N": a, "T": a.T}[transa] @ {"N": b, "T": b.T}[transb])

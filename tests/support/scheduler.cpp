@@ -194,11 +194,14 @@ void forget_waiting_threads() {
 
 }  // namespace
 
-void wait_for_block(int line) {
+bool wait_for_block(int line, bool vote) {
     Barrier& barrier = crew->block;
     if (barrier.n_waiting && barrier.line != line) fail("threads wait at different barriers");
     barrier.line = line;
+    unsigned long long& result = barrier.values[barrier.round % 2][0];
+    result = vote || (barrier.n_waiting && result);
     wait_at(barrier, blockDim.x, true);
+    return result;
 }
 
 void wait_for_warp(unsigned mask) { wait_at(whole_warp(mask), WARP, true); }

@@ -24,11 +24,13 @@ struct Launch {
 const char* run_grid(void (*thread)(const Launch&), const Launch& launch);
 // This block's copy of a `__shared__` array, full of NaN at first. Id 0 is the dynamic one.
 void* shared_array(int id, std::size_t n_bytes);
-void wait_for_block(int line);
+// Gives whether any thread of the block voted yes.
+bool wait_for_block(int line, bool vote);
 void wait_for_warp(unsigned mask);
 unsigned long long exchange_in_warp(unsigned mask, unsigned long long value, unsigned lane);
 
-#define __syncthreads() wait_for_block(__LINE__)
+#define __syncthreads() (void)wait_for_block(__LINE__, false)
+#define __syncthreads_or(vote) wait_for_block(__LINE__, vote)
 inline void __syncwarp(unsigned mask = ~0u) { wait_for_warp(mask); }
 
 template <class T> T __shfl_sync(unsigned mask, T value, int lane, int width = 32) {

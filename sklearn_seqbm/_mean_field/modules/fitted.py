@@ -14,7 +14,8 @@ from ..._parts import part
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..frames import FrameCorpus
-from .cpu_network import Activities, Network, visible_rows
+from .cpu_network import Activities, visible_rows
+from .devices import network_for
 from .objective import floats_per_position, layout_of
 from .shape import Settling, Shape
 from .windows import FrameWindows
@@ -87,7 +88,7 @@ class Modules:
         """Settle on a chunk of sequences at a time, and apply a function to it."""
         layout = layout_of(self.shape)
         weights = layout.views(device.floats(layout.pack(self.weights)))
-        network = Network(self.shape, self.settling)
+        network = network_for(self.shape, self.settling, device)
         scratch = Scratch(device)
         # A row's correlations take about as much room as one position for each unit of a group.
         size = floats_per_position(self.shape, self.settling, device) * (
