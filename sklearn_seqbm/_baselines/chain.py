@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._compute.jit import kernel
+from .._compute.jit import allocating_kernel
 from .._input.corpus import Corpus
 
 MAX_STATES = 2000
@@ -101,7 +101,7 @@ def count_transitions(paths: Corpus, n_states: int, weights: np.ndarray) -> np.n
     return counts.reshape(n_states + 1, n_states + 1)
 
 
-@kernel
+@allocating_kernel
 def _forward(
     codes: np.ndarray,
     offsets: np.ndarray,
@@ -132,7 +132,7 @@ def _forward(
     return beliefs, masses
 
 
-@kernel
+@allocating_kernel
 def _backward(
     beliefs: np.ndarray, offsets: np.ndarray, moves: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
@@ -167,7 +167,7 @@ def _backward(
     return transitions
 
 
-@kernel
+@allocating_kernel
 def _viterbi(
     codes: np.ndarray,
     offsets: np.ndarray,

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from .._compute.jit import kernel
+from .._compute.jit import allocating_kernel
 from .._input.corpus import Corpus
 
 
-@kernel
+@allocating_kernel
 def _filter(
     codes: np.ndarray,
     offsets: np.ndarray,

@@ -8,8 +8,11 @@ faster, as long as the other operand fits the L2 cache. Everything else goes to 
 from typing import Any
 
 import numpy as np
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import get_cython_function_address
 
 from .jit import inlined, kernel
 from .simd import FLOATS, LANES, broadcast, intrinsic, pointer_to
@@ -18,18 +21,53 @@ _NARROWEST, _WIDEST = 6 * LANES, 20 * LANES
 _DEPTH = 320
 _TRANSPOSED_DEPTH = 72  # Each step reads a new cache line of ``a``, so fewer fit the L1 cache.
 
+_, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+_HAS_TILES = "+avx2" in _FEATURES
 
-def _compiled_for(feature: str) -> Any:
-    """Make an intrinsic that says whether the kernel is being compiled for a CPU feature."""
-
-    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        _, _, features = context.codegen().magic_tuple()
-        return context.get_constant(types.boolean, f"+{feature}" in features)
-
-    return intrinsic(lambda context: (types.boolean(), codegen))
+# Called by name, so that cached kernels find it. Numba's np.dot takes long to compile.
+_SGEMM = "sklearn_seqbm_sgemm"
+binding.add_symbol(_SGEMM, get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
 
 
-_has_avx2, _has_avx512 = _compiled_for("avx2"), _compiled_for("avx512f")
+@intrinsic
+def _with_any_strides(context: Any, array: Any) -> Any:
+    """Forget an array's layout, so that a matrix and a transposed one share their code."""
+    return array.copy(layout="A")(array), lambda context, builder, signature, args: args[0]
+
+
+@intrinsic
+def _multiply_by_blas(context: Any, a: Any, b: Any, out: Any) -> Any:
+    """Fill ``out = a @ b``. To BLAS, which reads by columns, that is ``out.T = b.T @ a.T``."""
+    is_transposed = a.layout == "F"
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        left, right, result = (
+            context.make_array(kind)(context, builder, array)
+            for kind, array in zip(signature.args, args, strict=True)
+        )
+
+        def address(value: Any) -> Any:
+            return cgutils.alloca_once_value(builder, value)
+
+        def size(array: Any, axis: int) -> Any:
+            return address(builder.trunc(builder.extract_value(array.shape, axis), cgutils.int32_t))
+
+        n_rows, depth, width = size(left, 0), size(left, 1), size(right, 1)
+        arguments = [
+            address(cgutils.int8_t(ord("N"))),
+            address(cgutils.int8_t(ord("T" if is_transposed else "N"))),
+            *(width, n_rows, depth),
+            address(ir.FloatType()(1)),
+            *(right.data, width),
+            *(left.data, n_rows if is_transposed else depth),
+            address(ir.FloatType()(0)),
+            *(result.data, width),
+        ]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, _SGEMM), arguments)
+
+    is_dense = a.is_contig and b.layout == out.layout == "C"
+    return (types.void(a, b, out), codegen) if is_dense else None
 
 
 def _tile(n_rows: int, n_vectors: int) -> Any:
@@ -80,18 +118,19 @@ _short_wide, _short_narrow, _short_slim = _tile(3, 4), _tile(3, 3), _tile(3, 1)
 
 
 @inlined
-def _layers(a: np.ndarray) -> list[tuple[int, int]]:
-    """Cut the shared axis into even parts that fit the L1 cache."""
-    depth = a.shape[1]
-    n = -(-depth // (_DEPTH if a.flags.c_contiguous else _TRANSPOSED_DEPTH))
-    return [(depth * layer // n, depth * (layer + 1) // n) for layer in range(n)]
+def _n_layers(a: np.ndarray) -> int:
+    """Give the number of even parts, each fitting the L1 cache, to cut the shared axis into."""
+    return -(-a.shape[1] // (_DEPTH if a.strides[1] == 4 else _TRANSPOSED_DEPTH))
 
 
 @kernel
 def multiply_by_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """Fill ``out = a @ b``. ``b`` has at least one row, and is six or more whole vectors wide."""
     width = b.shape[1]
-    for first, stop in _layers(a):
+    n_layers = _n_layers(a)
+    for layer in range(n_layers):
+        first = a.shape[1] * layer // n_layers
+        stop = a.shape[1] * (layer + 1) // n_layers
         left = 0
         while left < width:
             is_wide = (width - left) % (4 * LANES) == 0
@@ -114,7 +153,10 @@ def multiply_by_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
 def multiply_by_slim_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """Do the same with tiles one vector wide, for CPUs with less room in their registers."""
     n_tall = (len(a) + 2) // 6 * 6
-    for first, stop in _layers(a):
+    n_layers = _n_layers(a)
+    for layer in range(n_layers):
+        first = a.shape[1] * layer // n_layers
+        stop = a.shape[1] * (layer + 1) // n_layers
         for left in range(0, b.shape[1], LANES):
             for top in range(0, n_tall, 6):
                 _tall_slim(a, b, out, top, left, first, stop)
@@ -122,12 +164,13 @@ def multiply_by_slim_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> Non
                 _short_slim(a, b, out, n_tall, left, first, stop)
 
 
-@kernel
+_by_best_tiles = multiply_by_tiles if "+avx512f" in _FEATURES else multiply_by_slim_tiles
+
+
+@inlined
 def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """Fill ``out = a @ b``. Rows of ``b`` and ``out`` are whole vectors; ``a`` may be a ``.T``."""
-    if not (_has_avx2() and _NARROWEST <= b.shape[1] <= _WIDEST):
-        np.dot(a, b, out)
-    elif _has_avx512():
-        multiply_by_tiles(a, b, out)
+    if _HAS_TILES and _NARROWEST <= b.shape[1] <= _WIDEST:
+        _by_best_tiles(_with_any_strides(a), b, out)
     else:
-        multiply_by_slim_tiles(a, b, out)
+        _multiply_by_blas(a, b, out)

@@ -17,7 +17,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from .jit import inlined
 
@@ -60,8 +60,8 @@ def broadcast(builder: Any, scalar: Any) -> Any:
     return builder.shuffle_vector(first, empty, _ints(0))
 
 
-def _lanewise(emit: Callable[..., Any]) -> Any:
-    """Turn ``emit(builder, a, b)`` into an intrinsic that takes vectors or numbers."""
+def _on_vectors(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a code generator that calls ``emit(builder, *operands)``, with numbers broadcast."""
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         operands = [
@@ -72,7 +72,12 @@ def _lanewise(emit: Callable[..., Any]) -> Any:
         ]
         return emit(builder, *operands)
 
-    return intrinsic(lambda context, a, b: (_vector(a, b), codegen))
+    return codegen
+
+
+def _lanewise(emit: Callable[..., Any]) -> Any:
+    """Turn ``emit(builder, a, b)`` into an intrinsic that takes vectors or numbers."""
+    return intrinsic(lambda context, a, b: (_vector(a, b), _on_vectors(emit)))
 
 
 def _unary(emit: Callable[..., Any], result: Any = _vector) -> Any:
@@ -83,13 +88,14 @@ def _unary(emit: Callable[..., Any], result: Any = _vector) -> Any:
 
 
 def _overload_arithmetic(operators: Sequence[Any], instruction: str) -> None:
-    apply = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
-
-    def implementation(a, b):  # type: ignore[no-untyped-def]  # Numba compares the signatures.
-        return (lambda a, b: apply(a, b)) if _vector in (a, b) else None
-
+    """Make operators emit an instruction in place, where ``overload`` would compile a function."""
+    codegen = _on_vectors(lambda b, x, y: getattr(b, instruction)(x, y, flags=["contract"]))
     for function in operators:
-        overload(function)(implementation)
+        type_callable(function)(lambda context: lambda a, b: _vector if _vector in (a, b) else None)
+        lower_builtin(function, _vector, _vector)(codegen)
+        for scalar in (types.Number, types.Boolean):
+            lower_builtin(function, _vector, scalar)(codegen)
+            lower_builtin(function, scalar, _vector)(codegen)
 
 
 _overload_arithmetic([operator.add, operator.iadd], "fadd")
@@ -138,7 +144,8 @@ exponent = _unary(
     lambda b, x: b.sitofp(b.sub(b.lshr(b.bitcast(x, _INTS), _ints(23)), _ints(127)), FLOATS)
 )
 _low_bits_to_exponent = _on_bits(lambda b, i: b.shl(i, _ints(23)))
-_first = _lanewise(lambda b, x, y: x)
+# One number in every lane.
+splat = intrinsic(lambda context, value: (_vector(value), _on_vectors(lambda b, x: x)))
 
 
 def pointer_to(context: Any, builder: Any, kind: Any, array: Any, index: Sequence[Any]) -> Any:
@@ -238,12 +245,6 @@ def uniform(seed: int, counter: int) -> np.float32:
     x = ((x ^ (x >> 16)) * 0x7FEB352D) & 0xFFFFFFFF
     x = ((x ^ (x >> 15)) * 0x846CA68B) & 0xFFFFFFFF
     return np.float32(x >> 8) * np.float32(2.0**-24)
-
-
-@inlined
-def splat(value: float) -> Any:
-    """Put one number in every lane."""
-    return _first(value, value)
 
 
 _LN2 = math.log(2)

@@ -35,17 +35,14 @@ class Table(NamedTuple):
 
 def contexts_of(corpus: Corpus, width: int) -> np.ndarray:
     """Give the ``width`` codes before each position, latest first."""
-    return _contexts(corpus.codes, corpus.offsets, width)
-
-
-@kernel
-def _contexts(codes: np.ndarray, offsets: np.ndarray, width: int) -> np.ndarray:
-    contexts = np.empty((len(codes), width), np.int32)
-    for row in range(len(offsets) - 1):
-        for index in range(offsets[row], offsets[row + 1]):
-            for lag in range(width):
-                place = index - lag - 1 - offsets[row]
-                contexts[index, lag] = codes[index - lag - 1] if place >= 0 else max(place, ABSENT)
+    contexts = np.empty((len(corpus.codes), width), np.int32)
+    for lag in range(width):
+        contexts[lag + 1 :, lag] = corpus.codes[: -lag - 1]
+    # Then mend the few that reach back past the start of their sequence.
+    for place in range(width):
+        indices = corpus.offsets[:-1][corpus.lengths > place] + place
+        contexts[indices, place] = START
+        contexts[indices, place + 1 :] = ABSENT
     return contexts
 
 
@@ -99,7 +96,6 @@ def add_log_gains(
                 break
 
 
-@kernel
 def next_log_gains(
     child_starts: np.ndarray,
     node_symbols: np.ndarray,
@@ -112,6 +108,22 @@ def next_log_gains(
 ) -> np.ndarray:
     """Give every symbol's log-probability after each context, less the uniform one; one class."""
     out = np.zeros((len(contexts), n_symbols))
+    _add_next_log_gains(
+        child_starts, node_symbols, entry_starts, entry_symbols, entry_values, contexts, out
+    )
+    return out
+
+
+@kernel
+def _add_next_log_gains(
+    child_starts: np.ndarray,
+    node_symbols: np.ndarray,
+    entry_starts: np.ndarray,
+    entry_symbols: np.ndarray,
+    entry_values: np.ndarray,
+    contexts: np.ndarray,
+    out: np.ndarray,
+) -> None:
     for i in range(len(contexts)):
         node, shared = np.int64(0), 0.0
         for depth in range(contexts.shape[1] + 1):
@@ -125,6 +137,5 @@ def next_log_gains(
             node = _child(child_starts, node_symbols, node, contexts[i, depth])
             if node < 0:
                 break
-        for symbol in range(n_symbols):
+        for symbol in range(out.shape[1]):
             out[i, symbol] += shared
-    return out

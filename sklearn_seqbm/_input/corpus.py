@@ -53,7 +53,9 @@ class Corpus:
 
     def take(self, rows: np.ndarray) -> Self:
         offsets = offsets_of(self.lengths[rows])
-        return type(self)(_gather(self.codes, self.offsets[:-1][rows], offsets), offsets)
+        codes = np.empty(offsets[-1], self.codes.dtype)
+        _gather(self.codes, self.offsets[:-1][rows], offsets, codes)
+        return type(self)(codes, offsets)
 
     def slice(self, start: int, stop: int) -> Self:
         offsets = self.offsets[start : stop + 1]
@@ -78,16 +80,16 @@ class Corpus:
     def fingerprints(self, salts: np.ndarray | None = None) -> np.ndarray:
         """Hash each sequence, with an integer of its own such as its class, to 64 bits."""
         salts = np.zeros(len(self)) if salts is None else salts
-        return _fingerprints(self.codes, self.offsets, salts.astype(np.uint64))
+        hashes = salts.astype(np.uint64)
+        _fingerprints(self.codes, self.offsets, hashes)
+        return hashes
 
 
 @kernel
-def _gather(codes: np.ndarray, starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    out = np.empty(offsets[-1], codes.dtype)
+def _gather(codes: np.ndarray, starts: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(starts)):
         for index in range(offsets[row + 1] - offsets[row]):
             out[offsets[row] + index] = codes[starts[row] + index]
-    return out
 
 
 @kernel
@@ -99,11 +101,10 @@ def mix(state: np.uint64, value: int) -> np.uint64:
 
 
 @kernel
-def _fingerprints(codes: np.ndarray, offsets: np.ndarray, salts: np.ndarray) -> np.ndarray:
-    hashes = np.empty(len(salts), np.uint64)
-    for row in range(len(salts)):
-        state = mix(salts[row], 0)
+def _fingerprints(codes: np.ndarray, offsets: np.ndarray, hashes: np.ndarray) -> None:
+    """Replace each sequence's salt by its hash."""
+    for row in range(len(hashes)):
+        state = mix(hashes[row], 0)
         for index in range(offsets[row], offsets[row + 1]):
             state = mix(state, np.int64(codes[index]))
         hashes[row] = state
-    return hashes

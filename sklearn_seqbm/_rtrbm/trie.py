@@ -66,19 +66,20 @@ def truncated(corpus: Corpus, n_steps: int) -> Pieces:
     return Pieces(rows, starts, counted, firsts + lengths * (ranks + 1) // counts)
 
 
-@kernel
 def sort_keys(codes: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     """Pack each piece's first codes into an integer, so that like prefixes sort together."""
-    bits, highest = 1, 0
-    for code in codes:
-        highest = max(highest, code + 1)
-    while highest >> bits:
-        bits += 1
     keys = np.zeros(len(starts), np.int64)
+    _pack(codes, starts, stops, (int(codes.max(initial=0)) + 1).bit_length(), keys)
+    return keys
+
+
+@kernel
+def _pack(
+    codes: np.ndarray, starts: np.ndarray, stops: np.ndarray, bits: int, keys: np.ndarray
+) -> None:
     for piece in range(len(starts)):
         for index in range(starts[piece], starts[piece] + 63 // bits):
             keys[piece] = (keys[piece] << bits) | (codes[index] + 1 if index < stops[piece] else 0)
-    return keys
 
 
 @kernel

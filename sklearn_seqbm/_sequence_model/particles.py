@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compute.jit import kernel
+from .._compute.jit import allocating_kernel
 from .._input.corpus import Corpus
 from .automaton import DEAD
 from .constraints import Constraints
@@ -39,7 +39,7 @@ class Pool(NamedTuple):
     """Whether a weight is the sequence's own probability. Otherwise it stands for others too."""
 
 
-@kernel
+@allocating_kernel
 def _chances(
     log_weights: np.ndarray, strata: np.ndarray, n_strata: int, width: int, log_found: float
 ) -> np.ndarray:
@@ -82,7 +82,7 @@ def _chances(
     return weights
 
 
-@kernel
+@allocating_kernel
 def _pivotal_sample(
     chances: np.ndarray, strata: np.ndarray, n_strata: int, uniforms: np.ndarray
 ) -> np.ndarray:

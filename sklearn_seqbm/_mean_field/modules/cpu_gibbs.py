@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..._compute.jit import kernel
+from ..._compute.jit import allocating_kernel
 from ..._compute.simd import uniform
 from ..._input.corpus import Corpus
 from ..._training.layout import Weights
@@ -34,7 +34,7 @@ def gibbs(
     return Corpus(codes, corpus.offsets)
 
 
-@kernel
+@allocating_kernel
 def _gibbs(
     codes: np.ndarray,
     offsets: np.ndarray,

@@ -97,4 +97,8 @@ class Choice:
             )
         priors = scratch("priors", *biases.shape)
         gains = self._gains[:n_options]
-        kernels.output_gradient(deltas, priors, gains, self._options, biases, d_drive, d_visible)
+        tile = scratch("tile", 5, kernels.TILE)
+        sums = scratch("sums", kernels.TILE, biases.shape[1])
+        kernels.output_gradient(
+            deltas, priors, gains, self._options, biases, d_drive, d_visible, tile, sums
+        )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._compute.jit import inlined, kernel
+from ..._compute.jit import allocating_kernel, inlined, kernel
 from ..._compute.simd import (
     LANES,
     add_to,
@@ -27,7 +27,7 @@ from ..._compute.simd import (
     uniform_lanes,
 )
 
-_TILE = 2 * LANES
+TILE = 2 * LANES
 _LN2 = math.log(2)
 _FAINTEST = 2.0**30  # The largest inverse of a prior. The product of four is within float32.
 
@@ -37,6 +37,13 @@ def _four_nodes(top: int, n_nodes: int) -> tuple[np.uint64, np.uint64, np.uint64
     """Give the nodes from ``top``. Any past the last repeat it."""
     b, c, d = min(top + 1, n_nodes - 1), min(top + 2, n_nodes - 1), min(top + 3, n_nodes - 1)
     return np.uint64(top), np.uint64(b), np.uint64(c), np.uint64(d)
+
+
+@kernel
+def _clear(matrix: np.ndarray) -> None:
+    for row in range(len(matrix)):
+        for j in range(0, matrix.shape[1], LANES):
+            store(matrix, (row, j), splat(0.0))
 
 
 @inlined
@@ -134,7 +141,7 @@ def exact_deltas(
             deltas[node, targets[event]] -= weight
 
 
-@kernel
+@allocating_kernel
 def contrastive_deltas(
     biases: np.ndarray,
     live: np.ndarray,
@@ -203,29 +210,31 @@ def output_gradient(
     d_biases: np.ndarray,
     d_drive: np.ndarray,
     d_visible: np.ndarray,
+    tile: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """From the gradient by the logits, fill ``d_biases``, and add to ``rows`` of the other two.
 
     With ``q = 1 / prior``, a unit's mean given a symbol is ``(gain + 1) / (gain + q)``, which is
     also ``1 + (1 - q) / (gain + q)``. A node's deltas sum to zero, so both gradients are multiples
     of a sum of ``delta / (gain + q)``.
+
+    ``tile``, of shape ``(5, TILE)``, and ``sums``, of shape ``(TILE, width)``, are working space.
+    The first holds four nodes' deltas, and then the total over all nodes.
     """
     n_nodes, width = priors.shape
-    tile = np.empty((4, _TILE), np.float32)
-    sums = np.empty((_TILE, width), np.float32)
-    totals = np.empty(_TILE, np.float32)
-    d_biases.fill(0)
-    for first in range(0, len(gains), _TILE):  # A tile's gains and gradient stay in the cache.
-        n_symbols = min(_TILE, len(gains) - first)
-        sums.fill(0)
-        totals.fill(0)
+    _clear(d_biases)
+    for first in range(0, len(gains), TILE):  # A tile's gains and gradient stay in the cache.
+        n_symbols = min(TILE, len(gains) - first)
+        _clear(sums)
+        _clear(tile)
         for top in range(0, n_nodes, 4):
             a, b, c, d = nodes = _four_nodes(top, n_nodes)
             for i in range(4):
                 for k in range(0, n_symbols, LANES):
                     delta = load(deltas, (nodes[i], first + k)) * (top + i < n_nodes)
                     store(tile, (i, k), delta)
-                    add_to(totals, (k,), delta)
+                    add_to(tile, (4, k), delta)
             for j in range(0, width, LANES):
                 qa, qb = _inverse(load(priors, (a, j))), _inverse(load(priors, (b, j)))
                 qc, qd = _inverse(load(priors, (c, j))), _inverse(load(priors, (d, j)))
@@ -249,6 +258,6 @@ def output_gradient(
                 add_to(d_biases, (d, j), sum_d * (1.0 - qd) * is_less(qd, _FAINTEST))
         for k in range(n_symbols):
             row = rows[first + k]
-            d_visible[row] += totals[k]
+            d_visible[row] += tile[4, k]
             for j in range(0, width, LANES):
                 add_to(d_drive, (row, j), load(sums, (k, j)) * (load(gains, (first + k, j)) + 1.0))
