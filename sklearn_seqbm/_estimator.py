@@ -253,7 +253,7 @@ class SymbolEstimator(Estimator):
             refuse_records(reading)
         if self._joiner_ is None and settings.separator is None:
             refuse_words_as_letters(reading, alphabet)
-        if self._census_ is not None:
+        if self._census_ is not None and self._case_ is None:
             self._census_.warn_of_other_case(self._case_counts(reading))
         return reading
 
@@ -268,16 +268,17 @@ class SymbolEstimator(Estimator):
     ) -> Corpus:
         """Read sequences in the fitted alphabet. ``prefixes`` keep a trailing space."""
         reading = self._read(X, prefixes=prefixes)
-        corpus = encode(reading, self._alphabet)
+        alphabet = self._alphabet_
+        corpus = encode(reading, alphabet)
         policy = handle_unknown or self._input_settings.handle_unknown
-        n_unknown = int(np.count_nonzero(corpus.codes > len(self._alphabet)))
+        n_unknown = int(np.count_nonzero(corpus.codes > len(alphabet)))
         if policy == "ignore" or not n_unknown:
             return corpus
         if policy == "error":
-            raise ValueError(describe_unknown(reading, corpus, self._alphabet))
+            raise ValueError(describe_unknown(reading, corpus, alphabet))
         if self._census_ is None or not self._census_.foretells(n_unknown, len(corpus.codes)):
             warn(
-                f"{describe_unknown(reading, corpus, self._alphabet)} They are read as UNKNOWN; "
+                f"{describe_unknown(reading, corpus, alphabet)} They are read as UNKNOWN; "
                 "handle_unknown='ignore' silences this."
             )
         return corpus

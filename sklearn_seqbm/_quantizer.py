@@ -10,12 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ._estimator import FrameEstimator
-from ._input.alphabet import MAX_SYMBOLS
 from ._input.containers import rereadable
 from ._input.corpus import Corpus
 from ._input.frames import RealFrames
 from ._input.mistakes import check_unlabelled_table
-from ._input.reading import read
+from ._input.reading import MAX_SYMBOLS, read
 from ._input.scaling import Scaling
 from ._parameters import Rule, draw_seed, generator, integer
 from ._public import public

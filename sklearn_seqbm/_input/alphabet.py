@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from .corpus import Corpus
-from .reading import BYTE_ORDER_MARK, FRAMES_HINT, Reading, read
+from .reading import BYTE_ORDER_MARK, FRAMES_HINT, MAX_SYMBOLS, Reading, read, refuse_measurements
 
-MAX_SYMBOLS = 50_000
 _MANY_FRACTIONS = 1000
 
 
@@ -32,7 +31,7 @@ def _in_order(symbols: Iterable[Any]) -> list[Hashable]:
 def learn_alphabet(reading: Reading) -> list[Hashable]:
     """Give the sorted symbols of the data."""
     alphabet = [reading.symbols[code] for code in np.flatnonzero(reading.counts()).tolist()]
-    _refuse_measurements(alphabet)
+    refuse_measurements(alphabet, _MANY_FRACTIONS)
     _check_size(alphabet)
     return _in_order(alphabet)
 
@@ -75,17 +74,9 @@ def encode(reading: Reading, alphabet: list[Hashable]) -> Corpus:
     index = {symbol: code for code, symbol in enumerate(alphabet)}
     unknown = len(alphabet) + 1
     table = np.array([index.get(symbol, unknown) for symbol in reading.symbols], dtype=np.int32)
-    _refuse_measurements([reading.symbols[code] for code in np.flatnonzero(table == unknown)])
+    strangers = [symbol for symbol in reading.symbols if symbol not in index]
+    refuse_measurements(strangers, _MANY_FRACTIONS)
     return Corpus(table[reading.corpus.codes], reading.corpus.offsets)
-
-
-def _refuse_measurements(symbols: list[Hashable]) -> None:
-    count = sum(isinstance(symbol, float) and not symbol.is_integer() for symbol in symbols)
-    if count >= _MANY_FRACTIONS:
-        raise ValueError(
-            f"X has {count:,} distinct fractional numbers, which are measurements and not "
-            f"symbols. {FRAMES_HINT}"
-        )
 
 
 def describe_unknown(reading: Reading, corpus: Corpus, alphabet: list[Hashable]) -> str:

@@ -1,7 +1,7 @@
 """Reading sequences of symbols, in any of their forms."""
 
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -15,6 +15,7 @@ from .containers import Columns, column_names, is_missing, open_rows, to_array
 from .corpus import Corpus
 from .sentinels import Sentinel
 
+MAX_SYMBOLS = 50_000
 BYTE_ORDER_MARK = "\ufeff"
 FRAMES_HINT = (
     "For real-valued frames, put a FrameQuantizer before this model, or use "
@@ -71,12 +72,19 @@ def read(
             rows = _without_padding(rows, _is_blank)
         return replace(_read_tokens(rows, case), columns=columns)
 
-    if strip:
-        rows = _stripped(rows, kept)
-    if separator is None:
-        return _read_characters(rows, case)
-    rows = list(map(_splitter(separator), rows))
-    return replace(_read_tokens(rows, case), is_text=True)
+    if separator is not None:
+        rows = _stripped(rows, kept) if strip else rows
+        return replace(_read_tokens(list(map(_splitter(separator), rows)), case), is_text=True)
+
+    # The distinct characters show, at little cost, that most input needs no cleaning.
+    reading = _read_characters(rows)
+    characters = "".join(map(str, reading.symbols))
+    cleaned = rows
+    if strip and not set(characters).isdisjoint(_PADDING):
+        cleaned = _stripped(cleaned, kept)
+    if case and _CASES[case](characters) != characters:
+        cleaned = list(map(_CASES[case], cleaned))
+    return reading if cleaned is rows or cleaned == rows else _read_characters(cleaned)
 
 
 def _rows(X: Any, strip: bool) -> tuple[list[Any], Columns | None]:
@@ -175,11 +183,8 @@ def _lengths(rows: list[Any]) -> np.ndarray:
     return np.fromiter(map(len, rows), np.int64, len(rows))
 
 
-def _read_characters(rows: list[str], case: str | None) -> Reading:
+def _read_characters(rows: list[str]) -> Reading:
     text = "".join(rows)
-    if case and _CASES[case](text) != text:
-        rows = list(map(_CASES[case], rows))
-        text = "".join(rows)
     if not unicodedata.is_normalized("NFC", text):
         rows = list(map(_nfc, rows))
         text = "".join(rows)
@@ -209,6 +214,8 @@ def _read_tokens(rows: list[Any], case: str | None) -> Reading:
             f"X has a symbol that is not hashable in row {row} ({error}). Each symbol of this "
             f"argument must be a string, a number or another hashable value. {FRAMES_HINT}"
         ) from None
+    # No alphabet could hold so many, so there is no need to go through them one by one.
+    refuse_measurements(spellings, MAX_SYMBOLS + 1)
     index: dict[Hashable, int] = {}
     for spelling in spellings:
         if problem := _problem_with(spelling):
@@ -219,6 +226,18 @@ def _read_tokens(rows: list[Any], case: str | None) -> Reading:
     tokens = chain.from_iterable(rows)
     codes = np.fromiter(map(spellings.__getitem__, tokens), np.int32, lengths.sum())
     return Reading(list(index), Corpus.from_lengths(codes, lengths), is_text=False)
+
+
+def refuse_measurements(symbols: Collection[Hashable], limit: int) -> None:
+    """Refuse distinct symbols of which ``limit`` or more are fractional numbers."""
+    if len(symbols) < limit:
+        return
+    count = sum(isinstance(symbol, float) and not symbol.is_integer() for symbol in symbols)
+    if count >= limit:
+        raise ValueError(
+            f"X has {count:,} distinct fractional numbers, which are measurements and not "
+            f"symbols. {FRAMES_HINT}"
+        )
 
 
 def _are_hashable(symbols: Iterable[Any]) -> bool:
