@@ -249,9 +249,9 @@ class SymbolEstimator(Estimator):
         reading = read(X, settings.separator, strip=settings.strip, case=self._case_, kept=kept)
 
         self._check_columns(reading.columns)
-        if not hasattr(self, "n_features_in_"):
+        if self._joiner_ is not None:
             refuse_records(reading)
-        if self._joiner_ is None and settings.separator is None:
+        elif settings.separator is None:
             refuse_words_as_letters(reading, alphabet)
         if self._census_ is not None and self._case_ is None:
             self._census_.warn_of_other_case(self._case_counts(reading))

@@ -66,14 +66,16 @@ def refuse_records(reading: Reading) -> None:
     totals = reading.counts()
     by_column = np.split(codes[np.argsort(positions)], np.cumsum(np.bincount(positions))[:-1])
     columns = [[reading.symbols[code] for code in column.tolist()] for column in by_column]
+    # The last columns of a padded table hold too few cells to judge by.
+    columns = [cells for cells in columns if 2 * len(cells) > len(columns[0])]
     has_numbers = any(all(map(_is_number, cells)) for cells in columns)
-    enough_rows = _MANY_PAIRS if len(columns) == 2 else _MANY_ROWS
+    enough_rows = _MANY_PAIRS if reading.columns.width == 2 else _MANY_ROWS
 
     for index, cells in enumerate(columns):
-        if 2 * len(cells) <= len(columns[0]) or not _are_whole_strings(cells):
+        if not _are_whole_strings(cells):
             continue
         distinct, counts = np.unique(by_column[index], return_counts=True)
-        is_unshared = np.mean(counts == totals[distinct]) > 0.5
+        is_unshared = np.mean(counts == totals[distinct]) > 0.9
         are_long = np.mean([len(str(cell)) for cell in cells]) >= 3
         if is_unshared and (has_numbers or (are_long and len(cells) >= enough_rows)):
             name = reading.columns.names[index] if reading.columns.names else index

@@ -188,6 +188,17 @@ def test_a_table_with_a_symbol_in_each_cell(make, rows):
     np.testing.assert_array_equal(outputs(fit(make(), table), table), expected)
 
 
+@pytest.mark.parametrize("n_rows", [20, 50, 300])
+def test_a_padded_table_of_running_text_is_no_table_of_fields(words, n_rows):
+    rng = np.random.default_rng(0)
+    shares = 1 / np.arange(1, len(words) + 1)
+    lengths = rng.integers(3, 9, n_rows)
+    rows = [rng.choice(words, length, p=shares / shares.sum()).tolist() for length in lengths]
+    rows[0] = [*words[:9], "1999"]
+    expected = outputs(fit(generative(), rows), rows)
+    np.testing.assert_array_equal(outputs(fit(generative(), pd.DataFrame(rows)), rows), expected)
+
+
 @every_model
 def test_a_string_is_not_spelt_out_to_a_model_of_words(make):
     model = fit(make(), [["we", "pick", "beans"], ["a", "pick"]])
