@@ -88,6 +88,11 @@ class Program:
         return kernel
 
 
+def block_for(n_items: int) -> int:
+    """Give a block of whole warps, up to ``BLOCK``, whose threads will share these items."""
+    return min(max(-(-n_items // WARP), 1) * WARP, BLOCK)
+
+
 def cupy_module() -> Any:
     return importlib.import_module("cupy")
 

@@ -3,22 +3,26 @@
 import ctypes
 import re
 from importlib.metadata import PackageNotFoundError, files
+from pathlib import Path
 
 import pytest
 
+import sklearn_seqbm
 from sklearn_seqbm._compute.cuda import OPTIONS, source_of
 from sklearn_seqbm._compute.probe import MIN_CAPABILITY
-from sklearn_seqbm._rtrbm.cuda import launching
+from sklearn_seqbm._mean_field.modules.cuda import launching as modules
+from sklearn_seqbm._rtrbm.cuda import launching as rtrbm
 
 # The driver reserves a kernel's frame for every thread that the card can hold.
 MAX_FRAME_BYTES = 4096
 
+# No model's size is built into a source, so these frames hold at every size.
 SOURCES = [
     ("_compute", ["probe.cu"], {}),
     ("_training", [], {}),
     ("_rtrbm.frames", [], {}),
-    ("_rtrbm.cuda", launching.FILES, launching.CONSTANTS),
-    *[("_mean_field", [], {"UNITS": n}) for n in (0, 1, 4, 8, 9)],
+    ("_rtrbm.cuda", rtrbm.FILES, rtrbm.CONSTANTS),
+    ("_mean_field.modules.cuda", modules.FILES, modules.CONSTANTS),
 ]
 
 
@@ -54,6 +58,14 @@ def frames_of(source, capability=90):
 def test_every_kernel_compiles_with_a_small_frame(package, names, constants):
     frames = frames_of(source_of(f"sklearn_seqbm.{package}", *names, **constants))
     assert max(frames.values()) < MAX_FRAME_BYTES, frames
+
+
+def test_no_source_is_left_out():
+    root = Path(sklearn_seqbm.__file__).parent
+    listed = {root / "_compute" / "common.cu"}
+    for package, names, _ in SOURCES:
+        listed |= {root.joinpath(*package.split("."), name) for name in names or ["kernels.cu"]}
+    assert listed == set(root.rglob("*.cu"))
 
 
 def test_a_large_frame_is_reported():

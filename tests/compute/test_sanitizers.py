@@ -1,16 +1,25 @@
 """The kernels under the address and thread sanitizers."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.models import WORDS, fit, mean_field, outputs, rtrbm, samples
+from support.models import WORDS, corpus_of, outputs, rtrbm, samples
+from support.oracles import loss_and_gradient, random_weights
 from support.sanitizers import SANITIZERS, Recorder
 
 import sklearn_seqbm
 from sklearn_seqbm import BernoulliRTRBM
 from sklearn_seqbm._compute.cuda import Program
+from sklearn_seqbm._compute.device import open_device
+from sklearn_seqbm._mean_field.frames import FrameCorpus
+from sklearn_seqbm._mean_field.modules.devices import objective_for
+from sklearn_seqbm._mean_field.modules.fitted import Modules
+from sklearn_seqbm._mean_field.modules.objective import Settings
+from sklearn_seqbm._mean_field.modules.shape import Settling, Shape
+from sklearn_seqbm._training.rows import Rows
 
 PLANTED = """
 #define KERNEL extern "C" __global__ void
@@ -86,10 +95,32 @@ def use_rtrbms(recorder):
 
 
 def use_classifiers(recorder):
-    for parameters in ({}, {"inference": "exact", "generative_weight": 0.2, "ngram_order": 0}):
+    # Two batches of unequal rows have padding and an empty slot; 18 chains need two blocks a slot.
+    X = ["", *WORDS]
+    labels = np.arange(len(X), dtype=np.int32) % 9
+    corpus = corpus_of([["acot".index(letter) for letter in word] for word in X])
+    one_hot = Shape(n_classes=9, n_codes=6, n_groups=2, n_units=2, window=3, n_positions=2)
+    deep = replace(one_hot, embedding_size=12, n_shared=33)
+    frames = FrameCorpus(corpus.codes, corpus.offsets, np.ones((5, 12), np.float32))
+    cases = [
+        (deep, Settling(), corpus, {"noise": 0.3, "dropout": 0.2}),
+        (replace(deep, n_codes=0, window=1), Settling(), frames, {"dropout": 0.5}),
+        (one_hot, Settling(), corpus, {"generative_weight": 1}),
+        (
+            replace(one_hot, window=1),
+            Settling(exact=True),
+            corpus,
+            {"generative_weight": 1, "tie": 1},
+        ),
+    ]
+    device = open_device("cuda", None)
+    for shape, settling, sequences, settings in cases:
         recorder.renew()
-        model = fit(mean_field(device="cuda", max_iter=1, **parameters), ["", *WORDS])
-        samples(model, 3)
+        weights = random_weights(shape.arrays())
+        rows = Rows(sequences, np.ones(len(X), np.float32), labels)
+        objective = objective_for(shape, settling, Settings(6, **settings), rows, device)
+        loss_and_gradient(objective, weights, rows, seed=0)
+        Modules(shape, settling, weights).scores(sequences, device)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import gc
 import importlib
 import threading
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import pytest
 from support.counting import count_updates
 from support.models import fit, mean_field, outputs, rtrbm
 
-from sklearn_seqbm import BernoulliRTRBM, RTRBMSequenceModel
+from sklearn_seqbm import BernoulliRTRBM, MeanFieldStringClassifier, RTRBMSequenceModel
 from sklearn_seqbm._compute import device as devices
 
 MAX_CALLS = 12
@@ -20,6 +20,10 @@ MIN_THREADS = 50_000
 
 def bernoulli(**parameters):
     return BernoulliRTRBM(**{"n_hidden": 4, "max_iter": 2, "random_state": 0, **parameters})
+
+
+def frame_classifier(**parameters):
+    return mean_field(input_type="frames", **parameters)
 
 
 @cache
@@ -33,7 +37,7 @@ def strings(n_rows, length):
 
 
 def data_for(make, n_rows, length):
-    if make is bernoulli:
+    if make in (bernoulli, frame_classifier):
         return np.random.default_rng(0).integers(2, size=(n_rows, length, 5))
     return strings(n_rows, length)
 
@@ -42,6 +46,11 @@ VARIANTS = [
     (rtrbm, {"dropout": 0.2}),
     (rtrbm, {"gradient": "cd", "cd_steps": 9, "n_symbol_classes": 4}),
     (bernoulli, {"dropout": 0.2, "cd_steps": 9}),
+    (mean_field, {"dropout": 0.1}),
+    (mean_field, {"inference": "exact", "window": 3}),
+    (mean_field, {"inference": "exact", "generative_weight": 0.5, "window": 3}),
+    (mean_field, {"inference": "exact"}),
+    (frame_classifier, {}),
 ]
 
 
@@ -58,7 +67,13 @@ def test_an_update_makes_the_same_few_calls_at_any_length(make, parameters):
 
 @pytest.mark.parametrize(
     ("make", "main_kernels"),
-    [(RTRBMSequenceModel, ["unroll", "choose", "bias_gradient", "drive_gradient", "pass_back"])],
+    [
+        (RTRBMSequenceModel, ["unroll", "choose", "bias_gradient", "drive_gradient", "pass_back"]),
+        (
+            partial(MeanFieldStringClassifier, pair_span=0),
+            ["read_rows", "settle", "differentiate", "shared_gradient"],
+        ),
+    ],
 )
 @pytest.mark.parametrize(("n_rows", "length"), [(140_000, 8), (70_000, 200)])
 def test_default_batches_of_large_data_fill_a_card(make, main_kernels, n_rows, length):
@@ -67,7 +82,7 @@ def test_default_batches_of_large_data_fill_a_card(make, main_kernels, n_rows, l
     assert min(update.threads[name] for name in main_kernels) >= MIN_THREADS, update.threads
 
 
-@pytest.mark.parametrize("make", [rtrbm, bernoulli])
+@pytest.mark.parametrize("make", [rtrbm, bernoulli, mean_field])
 def test_further_epochs_upload_nothing(host_cupy, monkeypatch, make):
     monkeypatch.setitem(host_cupy.card, "idle", True)
     totals = []
@@ -93,21 +108,22 @@ def test_scoring_makes_the_same_calls_at_any_length(host_cupy, make):
     assert 0 < n_calls[0] == n_calls[1]
 
 
-@pytest.mark.parametrize("make", [rtrbm, bernoulli])
+@pytest.mark.parametrize("make", [rtrbm, bernoulli, mean_field])
 def test_prediction_fits_the_free_memory(host_cupy, monkeypatch, make):
-    X = data_for(make, 400, 12)
+    X = data_for(make, 300, 12)
     model = fit(make(n_hidden=3), X[:60])
-    methods = [model.transform, lambda X: outputs(model, X)]
+    methods = [model.hidden_activities, lambda X: outputs(model, X)]
     expected = [method(X) for method in methods]
     model.set_params(device="cuda")
     gc.collect()
     # One state for each position would take over twice this.
     monkeypatch.setitem(host_cupy.card, "bytes", host_cupy.used_bytes() + 150_000)
     for method, values in zip(methods, expected, strict=True):
-        np.testing.assert_allclose(method(X), values, rtol=1e-4, atol=1e-5)
+        for result, row in zip(method(X), values, strict=True):
+            np.testing.assert_allclose(result, row, rtol=1e-4, atol=1e-5)
 
 
-@pytest.mark.parametrize("make", [rtrbm, bernoulli])
+@pytest.mark.parametrize("make", [rtrbm, bernoulli, mean_field])
 def test_auto_takes_a_gpu_only_for_enough_work(host_cupy, monkeypatch, make):
     X = data_for(make, 40, 8)
     model = fit(make(device="auto", max_iter=1), X)

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -46,22 +46,22 @@ def _arguments(values):
 class Recorder:
     """An observer of the stand-in that keeps launches, with their arguments as they were.
 
-    It keeps one launch of a kernel for each choice of null pointers, until ``renew`` is called.
+    It keeps two launches of a kernel for each choice of null pointers, until ``renew`` is called.
     """
 
     def __init__(self):
         self.launches = defaultdict(list)
         self.kernels = set()
-        self._seen = set()
+        self._seen = Counter()
 
     def renew(self):
         self._seen.clear()
 
     def __call__(self, source, name, n_blocks, block_size, shared_bytes, values):
         form = (source, name, *(isinstance(value, np.ndarray) for value in values))
-        if form in self._seen:
+        self._seen[form] += 1
+        if self._seen[form] > 2:
             return
-        self._seen.add(form)
         self.kernels.add(name)
         geometry = _numbers(n_blocks, block_size, shared_bytes)
         launch = _sized(f"launch_{name}\0".encode()) + geometry + _arguments(values)

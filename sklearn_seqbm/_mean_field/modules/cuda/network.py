@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...._compute.cuda import BLOCK, multiply
+from ...._compute.cuda import block_for, multiply
 from ...._compute.device import Array, Device
 from ...._compute.simd import padded
 from ...._input.corpus import Corpus
@@ -106,7 +106,7 @@ class CudaNetwork:
         vectors = weights["vectors"] if deck.table is None else deck.table
         kernels().read_rows.in_blocks(
             deck.n_slots,
-            BLOCK,
+            block_for(max(windows.shape[1], n_shared, n_hidden)),
             shard.number,
             deck.n_batches,
             shard.key,
@@ -161,7 +161,7 @@ class CudaNetwork:
         slopes = gradient or {}
         kernels().differentiate.in_blocks(
             n_slots,
-            BLOCK,
+            block_for(weights["within"].size),
             batch.offsets,
             batch.slots,
             batch.weights,
