@@ -89,6 +89,7 @@ def test_further_epochs_upload_nothing(host_cupy, monkeypatch, make):
     for max_iter in (1, 3):
         host_cupy.forget()
         model = make(device="cuda", max_iter=max_iter, batch_size=4, early_stopping=False)
+        model.set_params(validation_fraction=0)
         fit(model, data_for(make, 200, 8))
         totals.append(host_cupy.counts.copy())
     further = totals[1] - totals[0]

@@ -7,11 +7,13 @@ from itertools import pairwise
 from typing import NamedTuple
 from unittest.mock import patch
 
+from sklearn_seqbm._training.optimizer import Optimizer
+
 from . import cupy_double
 
 
 class Update(NamedTuple):
-    """The most that any update but the first asks for."""
+    """The most that an update asks for, from the second of an epoch on."""
 
     calls: int
     """Launches, other operations and transfers."""
@@ -38,24 +40,29 @@ def _as_cupy():
 
 def count_updates(model, X, y=None):
     """Fit one epoch with ``device="cuda"``, and count from one optimiser's step to the next."""
-    marks = []
+    epochs = [[]]
     threads = Counter()
 
     def observe(source, name, n_blocks, block_size, shared_bytes, values):
-        if marks:
+        if epochs[-1]:
             threads[name] = max(threads[name], n_blocks * block_size)
         if name == "update":
-            marks.append((cupy_double.counts.copy(), dict(threads)))
+            epochs[-1].append(cupy_double.counts.copy())
+
+    def end_epoch(optimizer, mass):
+        epochs.append([])
+        return 1.0
 
     model.set_params(device="cuda", max_iter=1, early_stopping=False)
     with (
         patch.dict(cupy_double.card, idle=True),
         patch.object(cupy_double, "observers", [observe]),
         patch("sklearn_seqbm._compute.probe._probe"),  # An idle card would fail it.
+        patch.object(Optimizer, "take_checked_loss", end_epoch),
         _as_cupy(),
     ):
         model.fit(X, y)
-    updates = [after - before for (before, _), (after, _) in pairwise(marks)]
+    updates = [after - before for marks in epochs for before, after in pairwise(marks)]
 
     def most(*kinds):
         return max(sum(update[kind] for kind in kinds) for update in updates)
@@ -65,5 +72,5 @@ def count_updates(model, X, y=None):
         launches=most("launches"),
         transfers=most("uploads", "downloads"),
         synchronisations=most("synchronisations"),
-        threads=marks[-1][1],
+        threads=dict(threads),
     )
