@@ -30,7 +30,7 @@ def test_a_classifier_with_nothing_left_to_chance_is_the_cpus(gpu, words, parame
     # The classes start alike, so the first gradient of the lower layers is only rounding error.
     start = fit(mean_field(warm_start=True, validation_fraction=0, **shared), X)
     on_cpu, on_gpu = (fit(deepcopy(start).set_params(device=name), X) for name in ("cpu", gpu))
-    np.testing.assert_allclose(on_gpu.loss_curve_, on_cpu.loss_curve_, rtol=1e-3)
+    np.testing.assert_allclose(on_gpu.loss_curve_, on_cpu.loss_curve_, rtol=1e-4)
     np.testing.assert_allclose(outputs(on_gpu, X), outputs(on_cpu, X), atol=0.01)
 
 

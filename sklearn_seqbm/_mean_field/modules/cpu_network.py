@@ -132,6 +132,7 @@ class Network:
         if shape.n_shared:
             d_above = scratch("d_shared", *activities.shared.shape)
             np.matmul(d_inputs, upward.T, out=d_above)
+            d_above[:, shape.n_shared :] = 0  # Or Adam would grow rounding errors in the padding.
             kernels.add_field_gradient(
                 offsets, activities.shared, 0.0, d_above, gradient["shared_fields"]
             )
