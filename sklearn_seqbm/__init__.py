@@ -1,5 +1,6 @@
 """Boltzmann-machine models of sequences, as scikit-learn estimators."""
 
+from ._anomaly.detector import SequenceAnomalyDetector
 from ._baselines.gaussian_hmm import GaussianHMMSequenceModel
 from ._baselines.generative import GenerativeClassifier
 from ._baselines.hmm import HMMSequenceModel
@@ -23,4 +24,5 @@ __all__ = [
     "MeanFieldStringClassifier",
     "NGramSequenceModel",
     "RTRBMSequenceModel",
+    "SequenceAnomalyDetector",
 ]

@@ -1,0 +1,225 @@
+"""The anomaly detector: its false alarms, the kinds of anomaly, and its place in scikit-learn."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.base import is_outlier_detector
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support.models import hmm, ngram, rtrbm
+
+from sklearn_seqbm import BernoulliRTRBM, FrameQuantizer, SequenceAnomalyDetector
+from sklearn_seqbm.datasets import load_monosyllables, load_place_names
+
+NAMES = load_place_names(subset="test").data
+
+
+def walks(n_logs, shortest, longest, seed):
+    """Logs that open, step 1 or 2 places round a ring of 10 events, and close."""
+    rng = np.random.default_rng(seed)
+    lengths = np.exp(rng.uniform(np.log(shortest), np.log(longest), n_logs)).round().astype(int)
+    return [
+        ["open", *(rng.choice([1, 2], n - 2, p=[0.8, 0.2]).cumsum() % 10).tolist(), "close"]
+        for n in lengths
+    ]
+
+
+def with_wrong_step(log):
+    middle = len(log) // 2
+    return [*log[:middle], (log[middle] + 5) % 10, *log[middle + 1 :]]
+
+
+def shuffled(rows):
+    rng = np.random.default_rng(0)
+    return [[row[i] for i in rng.permutation(len(row))] for row in rows]
+
+
+def flagged(detector, X):
+    return np.mean(detector.predict(X) == -1)
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return SequenceAnomalyDetector().fit(walks(400, 8, 40, 0))
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05])
+@pytest.mark.parametrize("load", [load_place_names, load_monosyllables])
+def test_the_false_alarm_rate_holds_on_new_rows(load, rate):
+    detector = SequenceAnomalyDetector(contamination=rate).fit(load().data)
+    new = load(subset="test").data
+    assert 0.5 * rate <= flagged(detector, new) <= 1.5 * rate
+    assert flagged(detector, sorted(new, key=len)[-300:]) <= 2 * rate
+
+
+def test_shuffled_names_are_told_from_real_ones(places):
+    detector = SequenceAnomalyDetector().fit(places[0])
+    scores = detector.score_samples(NAMES + ["".join(row) for row in shuffled(NAMES)])
+    assert roc_auc_score(np.arange(len(scores)) < len(NAMES), scores) >= 0.96
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05])
+def test_repeats_and_few_rows_err_low(places, rate):
+    logs = ["abc"] * 700 + ["ac"] * 220 + ["abbc"] * 80
+    repeated = SequenceAnomalyDetector(contamination=rate).fit(logs)
+    assert repeated.predict(["abc", "ac", "abbc", "acb", "ab"]).tolist() == [1, 1, 1, -1, -1]
+    few = [SequenceAnomalyDetector(contamination=rate).fit(places[0][i::320]) for i in range(8)]
+    assert np.mean([flagged(detector, NAMES) for detector in few]) <= rate
+
+
+@pytest.mark.parametrize(
+    ("n_logs", "shortest", "longest"), [(1000, 5, 5), (30, 5000, 5000), (200, 5, 5000)]
+)
+def test_one_default_catches_four_kinds_of_anomaly_at_any_length(n_logs, shortest, longest):
+    detector = SequenceAnomalyDetector().fit(walks(n_logs, shortest, longest, 0))
+    normal = walks(40, shortest, longest, 1)
+    assert flagged(detector, normal) <= 0.05
+    assert flagged(detector, walks(10, max(0.9 * longest, shortest), longest, 2)) == 0
+    for reason, anomalies in {
+        "step": list(map(with_wrong_step, normal)),
+        "overall": [["open", *log, "close"] for log in shuffled([row[1:-1] * 2 for row in normal])],
+        "end": [log[:-1] for log in normal],
+        "length": walks(5, 3 * longest, 4 * longest, 3),
+    }.items():
+        assert flagged(detector, anomalies) >= 0.95, reason
+        assert np.median(detector.reasons(anomalies)[reason]) > np.log(100), reason
+
+
+def test_a_log_of_plausible_steps_is_odd_throughout():
+    detector = SequenceAnomalyDetector().fit(walks(300, 200, 400, 0))
+    hasty = ["open", *(np.arange(1, 300) * 2 % 10).tolist(), "close"]
+    assert detector.predict([hasty]) == -1
+    reasons = detector.reasons([hasty])
+    assert reasons["step"] < 3 < reasons["overall"]
+
+
+def test_a_lost_event_among_interleaved_ones_breaks_the_counts():
+    rng = np.random.default_rng(0)
+    logs = [
+        "".join(rng.permutation(list("ab" * n + "c" * 9))) for n in rng.integers(3, 9, size=400)
+    ]
+    detector = SequenceAnomalyDetector().fit(logs[:300])
+    lost = [log.replace("a", "b", 1) for log in logs[300:]]
+    assert flagged(detector, lost) == 1 and flagged(detector, logs[300:]) <= 0.03
+    assert (pd.DataFrame(detector.reasons(lost)).idxmax(axis=1) == "counts").all()
+
+
+def test_explain_points_at_the_step_and_at_the_end(detector):
+    logs = walks(100, 8, 40, 1)
+    explained = detector.explain(map(with_wrong_step, logs))
+    assert list(map(len, explained)) == [len(log) + 1 for log in logs]
+    offsets = [steps.argmax() - len(log) // 2 for steps, log in zip(explained, logs, strict=True)]
+    assert np.isin(offsets, [0, 1]).mean() >= 0.9
+    for log in (logs[0][:-1], walks(1, 200, 200, 0)[0]):
+        assert detector.explain([log])[0].argmax() == len(log)
+
+
+@pytest.mark.parametrize("spoil", [shuffled, lambda logs: [log[:3] for log in logs]])
+def test_anomalies_among_the_training_rows_are_set_aside(spoil):
+    detector = SequenceAnomalyDetector().fit(walks(990, 8, 40, 0) + spoil(walks(10, 20, 40, 2)))
+    assert detector.set_aside_.tolist() == list(range(990, 1000))
+    normal = walks(500, 8, 40, 1)
+    assert flagged(detector, normal) <= 0.015
+    assert flagged(detector, list(map(with_wrong_step, normal))) >= 0.98
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: rtrbm(n_hidden=16, max_iter=4),
+        lambda: hmm(n_states=12, max_iter=25),
+        lambda: ngram(order=2, smoothing=None),
+    ],
+)
+def test_it_wraps_every_model_of_symbols(make):
+    detector = SequenceAnomalyDetector(make(), contamination=0.05, cv=2).fit(walks(400, 8, 20, 0))
+    normal = walks(1000, 8, 20, 1)
+    assert flagged(detector, normal) <= 0.1
+    assert flagged(detector, shuffled(normal)) >= 0.9
+    assert np.isfinite(detector.score_samples([[], ["never seen"]])).all()
+
+
+def test_it_wraps_every_model_of_frames():
+    rng = np.random.default_rng(0)
+    cycles = [np.eye(3)[np.arange(n) % 3] for n in rng.integers(9, 13, size=160)]
+    noisy = [cycle + rng.normal(0, 0.05, cycle.shape) for cycle in cycles]
+    quantized = make_pipeline(FrameQuantizer(3, random_state=0), SequenceAnomalyDetector())
+    binary = BernoulliRTRBM(8, max_iter=10, random_state=0)
+    for detector, X in [
+        (SequenceAnomalyDetector(), noisy),
+        (quantized, noisy),
+        (SequenceAnomalyDetector(binary, cv=2), cycles),
+    ]:
+        detector.fit(X[:120])
+        spoilt = [np.vstack([x[:5], 1 - x[5:6], x[6:]]) for x in X[120:]]
+        assert flagged(detector, X[120:]) <= 0.05
+        if detector is quantized:
+            assert flagged(detector, [x[::-1] for x in X[120:]]) == 1
+            continue
+        assert flagged(detector, spoilt) == 1
+        steps = detector.explain(spoilt)[0]
+        assert len(steps) == len(spoilt[0]) + 1 and steps.argmax() == 5
+        with pytest.raises(ValueError, match="features"):
+            detector.predict([np.ones((4, 2))])
+
+
+def test_forms_of_input_agree_and_scores_do_not_depend_on_the_batch():
+    logs = [list(map(str, log)) for log in walks(60, 5, 9, 0)] + [[]]
+    expected = SequenceAnomalyDetector().fit(logs).score_samples(logs)
+    lines = [" ".join(log) + "\n" for log in logs]
+    for X in (iter(lines), pd.Series(lines, index=range(61, 0, -1))):
+        detector = SequenceAnomalyDetector(separator=" ", n_jobs=2).fit(X)
+        np.testing.assert_allclose([detector.score_samples([x])[0] for x in lines], expected)
+    assert detector.predict([]).shape == (0,) and detector.explain([]) == []
+
+
+def test_it_works_in_searches():
+    normal = walks(200, 8, 20, 0)
+    grid = {"estimator__order": [1, 2]}
+    detector = SequenceAnomalyDetector(ngram(), cv=TimeSeriesSplit(2))
+    assert is_outlier_detector(detector)
+    assert GridSearchCV(detector, grid, cv=2).fit(normal).best_params_ == {"estimator__order": 2}
+    X = normal + [["open", *log[-2:0:-1], "close"] for log in normal[:10]]
+    folds = KFold(2, shuffle=True, random_state=0)
+    search = GridSearchCV(detector, grid, scoring="roc_auc", cv=folds)
+    assert search.fit(X, [1] * 200 + [-1] * 10).best_params_ == {"estimator__order": 2}
+
+
+def test_a_saved_detector_is_whole_and_does_not_grow_with_the_rows(detector):
+    logs = walks(20, 5, 60, 1)
+    trusted = ["sklearn_seqbm.SequenceAnomalyDetector", "sklearn_seqbm.NGramSequenceModel"]
+    saved = pickle.dumps(detector)
+    assert b"_anomaly" not in saved
+    for loaded in (pickle.loads(saved), skops.io.loads(skops.io.dumps(detector), trusted=trusted)):
+        assert loaded.decision_function(logs).tolist() == detector.decision_function(logs).tolist()
+    assert len(pickle.dumps(SequenceAnomalyDetector().fit(walks(8000, 8, 40, 0)))) < 2 * len(saved)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "X", "message"),
+    [
+        ({}, ["abc"], "Cut a long recording into windows"),
+        ({}, ["ab", None, "c"], "row 1"),
+        ({}, "abc", "single str"),
+        ({"contamination": 0.6}, ["a", "b"], r"contamination must be a number in \(0, 0.5\]"),
+        ({"estimator": FrameQuantizer()}, ["a", "b"], "one of this package's sequence models"),
+        ({"cv": 1}, ["a", "b"], "cv must be"),
+    ],
+)
+def test_a_refused_fit_leaves_the_detector_as_it_was(parameters, X, message):
+    detector = SequenceAnomalyDetector().fit(["ab", "abb"])
+    before = detector.decision_function(["ab", "ba"])
+    with pytest.raises((TypeError, ValueError), match=message):
+        detector.set_params(**parameters).fit(X)
+    np.testing.assert_array_equal(detector.decision_function(["ab", "ba"]), before)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks([SequenceAnomalyDetector()])
+def test_common_checks(estimator, check):
+    check(estimator)
