@@ -2,50 +2,64 @@
 Anomalies in event logs
 =======================
 
-Sequences are lists of event names. ``score_samples`` ranks the odd logs, and ``surprisal`` points
-at the step.
+From a table of (block, event) rows to the blocks that went wrong, with the reason and the step.
 """
 
 # %%
-# Make some logs
-# --------------
-# Every log starts alike, and each kind of event is followed by one of two others.
-import os
-
+# Make a table of events
+# ----------------------
+# A block is written to three replicas at once, so their events interleave. Then it is read a few
+# times, now and then with a retry, and closed.
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 
-from sklearn_seqbm import RTRBMSequenceModel
+from sklearn_seqbm import SequenceAnomalyDetector
 from sklearn_seqbm.plotting import SurprisalDisplay
 
-N_KINDS, N_LOGS, LENGTH = (100, 200, 60) if os.environ.get("SEQBM_QUICK") else (1000, 400, 200)
 rng = np.random.default_rng(0)
-successors = rng.integers(N_KINDS, size=(N_KINDS, 2))
-kinds = np.zeros((N_LOGS, LENGTH), dtype=int)
-for step in range(1, LENGTH):
-    kinds[:, step] = successors[kinds[:, step - 1], rng.integers(2, size=N_LOGS)]
-logs = [[f"event{kind}" for kind in row] for row in kinds]
-train, test = logs[:-100], logs[-100:]
-test[17][40:44] = ["disk_full", "retry", "retry", "give_up"]  # Events that were never seen.
-test[63][25:31] = test[63][25:31][::-1]  # Known events, in the wrong order.
+
+
+def normal_block():
+    replicas = [iter(["receive", "write", "confirm"]) for _ in range(3)]
+    events = ["allocate", *(next(replicas[i]) for i in rng.permutation([0, 1, 2] * 3))]
+    for _ in range(rng.geometric(0.3)):
+        events += ["read", "timeout", "retry", "serve"] if rng.random() < 0.1 else ["read", "serve"]
+    return [*events, "close"]
+
+
+blocks = {f"blk_{number}": normal_block() for number in range(3000)}
+blocks["blk_2100"].insert(11, "disk_full")  # An event that was never seen.
+blocks["blk_2200"].remove("write")  # One replica skips a step.
+blocks["blk_2300"].pop()  # It is never closed.
+blocks["blk_2400"][-1:-1] = ["read", "timeout", "retry", "serve"] * 8  # Normal steps, too often.
+table = pd.Series(blocks, name="event").rename_axis("block").explode().reset_index()
+print(table.head())
 
 # %%
-# Rank the logs
-# -------------
-# Where lengths differ, divide each score by the length.
-model = RTRBMSequenceModel(
-    48, max_iter=8, early_stopping=False, handle_unknown="ignore", random_state=0
-).fit(train)
-scores = model.score_samples(test)
-for row in np.argsort(scores)[:4]:
-    step = model.surprisal([test[row]])[0][:-1].argmax()
-    print(
-        f"log {row:2}: score {scores[row]:.0f}, most surprising at step {step} ({test[row][step]})"
-    )
+# Fit on normal blocks
+# --------------------
+# The rows of a block must be in order of time. ``contamination`` is the false-alarm rate.
+logs = table.groupby("block", sort=False)["event"].agg(list)
+known, new = logs.iloc[:2000], logs.iloc[2000:]
+detector = SequenceAnomalyDetector(contamination=0.01).fit(known)
+
+# %%
+# Flag new blocks, and ask why
+# ----------------------------
+# Each level is minus the logarithm of the share of normal blocks that are as odd in that way.
+report = pd.DataFrame(detector.reasons(new), index=new.index)
+report["score"] = detector.score_samples(new)
+print(f"{np.sum(detector.predict(new) == -1)} of {len(new)} blocks are flagged. The oddest:")
+print(report.nsmallest(6, "score").round(1))
 
 # %%
 # Point at the step
 # -----------------
-_, ax = plt.subplots(figsize=(10, 3.5), layout="constrained")
-SurprisalDisplay(test[17][20:55], model.surprisal(test)[17][20:55]).plot(ax)
+_, (left, right) = plt.subplots(1, 2, figsize=(11, 3.6), layout="constrained")
+left.hist(report["score"], bins=60, log=True)
+left.axvline(detector.offset_, color="C3")
+left.set(xlabel="Score", ylabel="Blocks", title="Left of the line is flagged")
+SurprisalDisplay.from_estimator(detector, new["blk_2100"], ax=right)
+right.set_title("blk_2100")
 plt.show()

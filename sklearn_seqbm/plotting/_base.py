@@ -1,10 +1,11 @@
 """What the displays share: axes, and users' symbols as plain text."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
-_MAX_LABELS = 80
+_MAX_LABELS = 60
 _MAX_LABEL_LENGTH = 24
 
 
@@ -35,7 +36,8 @@ class Display(ABC):
                 raise ImportError("Plotting needs matplotlib: pip install matplotlib.") from error
             _, ax = pyplot.subplots(layout="constrained")
         self._draw(ax)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
 
@@ -49,7 +51,8 @@ def as_text(symbol: Any) -> str:
 
 def label_symbols(axis: Any, symbols: Sequence[Any]) -> None:
     """Put a symbol at each whole number of an axis, or at every few if there are many."""
-    places = range(0, len(symbols), max(-(-len(symbols) // _MAX_LABELS), 1))
+    most = _MAX_LABELS if axis.axis_name == "x" else _MAX_LABELS // 3
+    places = range(0, len(symbols), max(math.ceil(len(symbols) / most), 1))
     labels = [as_text(symbols[place]) for place in places]
     axis.set_ticks(list(places), labels)
     for label in axis.get_ticklabels() if axis.axis_name == "x" else ():
@@ -64,7 +67,13 @@ def add_legend(ax: Any, lines: list[Any], labels: list[Any]) -> None:
         text.set_text(as_text(label))
 
 
-def symbols_of(sequence: Any, estimator: Any) -> list[Any]:
-    """Split one sequence as the model does, keeping symbols outside their alphabet."""
-    reading = estimator._read([sequence])
-    return [reading.symbols[code] for code in reading.corpus.codes]
+def label_steps(ax: Any, symbols: Sequence[Any]) -> None:
+    """Label the x axis by a sequence's symbols, or by position where there are too many to read."""
+    if len(symbols) <= _MAX_LABELS:
+        label_symbols(ax.xaxis, symbols)
+    is_named = len(symbols) <= _MAX_LABELS and not isinstance(symbols[0], Position)
+    ax.set_xlabel("Symbol" if is_named else "Position")
+
+
+class Position(int):
+    """Stands for a frame where a symbol would be shown."""

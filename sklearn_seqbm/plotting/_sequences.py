@@ -4,10 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._anomaly.detector import SequenceAnomalyDetector
 from .._input.sentinels import END
 from .._parameters import check_values, integer
+from .._sequence_model.base import SequenceModel
 from ..metrics import pairwise_hidden_distances
-from ._base import Display, as_text, label_symbols, symbols_of
+from ._base import Display, as_text, label_steps, label_symbols
+from ._models import final_step, inner_model, require, steps_of
 
 
 def _observed_after(estimator: Any, prefix: Any, X: Any) -> np.ndarray:
@@ -54,16 +57,21 @@ class NextSymbolDisplay(Display):
         empirical: np.ndarray | None = None,
         prefix: Any = "",
     ) -> None:
-        self.symbols, self.predicted, self.empirical, self.prefix = (
-            symbols,
-            predicted,
-            empirical,
-            prefix,
-        )
+        self.symbols = symbols
+        self.predicted = predicted
+        self.empirical = empirical
+        self.prefix = prefix
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, prefix: Any, X: Any = None, *, max_symbols: int = 30, ax: Any = None
+        cls,
+        estimator: Any,
+        prefix: Any,
+        X: Any = None,
+        *,
+        max_symbols: int = 30,
+        y: Any = None,
+        ax: Any = None,
     ) -> Self:
         """Plot what a fitted model expects after a prefix.
 
@@ -77,6 +85,8 @@ class NextSymbolDisplay(Display):
             The corpus of the empirical distribution.
         max_symbols : int, default=30
             How many of the likeliest symbols to show.
+        y : label, default=None
+            For a ``GenerativeClassifier``, the class whose model is shown.
         ax : matplotlib Axes, default=None
             Where to draw.
 
@@ -86,11 +96,17 @@ class NextSymbolDisplay(Display):
             The drawn display.
         """
         check_values({"max_symbols": integer(1)}, locals())
-        predicted = estimator.predict_proba([prefix])[0]
-        observed = np.zeros_like(predicted) if X is None else _observed_after(estimator, prefix, X)
+        final, prefixes = final_step(estimator, [prefix])
+        model = inner_model(final, y)
+        takes = "an RTRBMSequenceModel, an NGramSequenceModel or an HMMSequenceModel"
+        require(isinstance(model, SequenceModel), model, cls, takes)
+        predicted = model.predict_proba(prefixes)[0]
+        observed = np.zeros_like(predicted)
+        if X is not None:
+            observed = _observed_after(model, prefixes[0], final_step(estimator, X)[1])
         shown = np.argsort(-np.maximum(predicted, observed), kind="stable")[:max_symbols]
         empirical = None if X is None else observed[shown]
-        return cls(estimator.symbols_[shown].tolist(), predicted[shown], empirical, prefix).plot(ax)
+        return cls(model.symbols_[shown].tolist(), predicted[shown], empirical, prefix).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         places = np.arange(len(self.symbols))
@@ -111,7 +127,7 @@ class SurprisalDisplay(Display):
     Parameters
     ----------
     symbols : list
-        The sequence's symbols, then ``END``.
+        The sequence's symbols, or the positions of its frames, then ``END``.
     surprisal : ndarray
         A value for each, in nats.
 
@@ -125,18 +141,24 @@ class SurprisalDisplay(Display):
     """
 
     def __init__(self, symbols: list[Any], surprisal: np.ndarray) -> None:
-        self.symbols, self.surprisal = symbols, surprisal
+        self.symbols = symbols
+        self.surprisal = surprisal
 
     @classmethod
-    def from_estimator(cls, estimator: Any, sequence: Any, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Any, sequence: Any, *, y: Any = None, ax: Any = None
+    ) -> Self:
         """Plot a fitted model's surprisal along a sequence.
 
         Parameters
         ----------
-        estimator : sequence model
-            Fitted.
+        estimator : sequence model or SequenceAnomalyDetector
+            Fitted. A detector shows its ``explain``.
         sequence : sequence
-            One string, or one list of symbols.
+            One string, one list of symbols, or one array of frames.
+        y : label, default=None
+            For a ``GenerativeClassifier``, the class whose model is shown. None takes the predicted
+            class.
         ax : matplotlib Axes, default=None
             Where to draw.
 
@@ -145,16 +167,26 @@ class SurprisalDisplay(Display):
         SurprisalDisplay
             The drawn display.
         """
-        symbols = symbols_of(sequence, estimator)
-        return cls([*symbols, END], estimator.surprisal([symbols])[0]).plot(ax)
+        final, X = final_step(estimator, [sequence])
+        model = inner_model(final, y, X)
+        takes = "a sequence model, a GenerativeClassifier or a SequenceAnomalyDetector"
+        require(hasattr(model, "surprisal"), model, cls, takes)
+        measure = final.explain if isinstance(final, SequenceAnomalyDetector) else model.surprisal
+        values = measure(X)[0]
+        if not len(values):
+            raise ValueError("The sequence is empty, so there is nothing to plot.")
+        # A BernoulliRTRBM has no end.
+        symbols = [*steps_of(model, X, len(X[0])), END][: len(values)]
+        return cls(symbols, values).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         is_finite = np.isfinite(self.surprisal)
         ax.stem(np.where(is_finite, self.surprisal, np.nan), basefmt=" ")
         for place in np.flatnonzero(~is_finite):
             ax.axvline(place, color="C3", linestyle=":")
-        label_symbols(ax.xaxis, self.symbols)
-        ax.set(xlabel="Symbol", ylabel="Surprisal (nats)", ylim=(0, None))
+        label_steps(ax, self.symbols)
+        # A density above 1 has a negative surprisal.
+        ax.set(ylabel="Surprisal (nats)", ylim=(None if min(self.surprisal) < 0 else 0, None))
 
 
 class HiddenDistanceDisplay(Display):
@@ -178,7 +210,8 @@ class HiddenDistanceDisplay(Display):
     """
 
     def __init__(self, hidden: np.ndarray, edit: np.ndarray) -> None:
-        self.hidden, self.edit = hidden, edit
+        self.hidden = hidden
+        self.edit = edit
 
     @classmethod
     def from_estimator(
@@ -188,6 +221,7 @@ class HiddenDistanceDisplay(Display):
         *,
         max_pairs: int = 200_000,
         random_state: Any = 0,
+        y: Any = None,
         ax: Any = None,
     ) -> Self:
         """Plot the spread of hidden distances at each edit distance.
@@ -202,6 +236,8 @@ class HiddenDistanceDisplay(Display):
             Where there are more pairs, this many are drawn at random.
         random_state : int, RandomState or Generator, default=0
             Seeds that draw.
+        y : label, default=None
+            For a ``GenerativeClassifier``, the class whose model is shown.
         ax : matplotlib Axes, default=None
             Where to draw.
 
@@ -210,9 +246,11 @@ class HiddenDistanceDisplay(Display):
         HiddenDistanceDisplay
             The drawn display.
         """
-        pairs = pairwise_hidden_distances(
-            estimator, X, max_pairs=max_pairs, random_state=random_state
-        )
+        final, X = final_step(estimator, X)
+        model = inner_model(final, y)
+        is_suited = isinstance(model, SequenceModel) and hasattr(model, "hidden_activities")
+        require(is_suited, model, cls, "an RTRBMSequenceModel or an HMMSequenceModel")
+        pairs = pairwise_hidden_distances(model, X, max_pairs=max_pairs, random_state=random_state)
         return cls(*pairs).plot(ax)
 
     def _draw(self, ax: Any) -> None:

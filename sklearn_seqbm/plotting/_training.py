@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from ._base import Display, add_legend
+from ._models import final_step, inner_model, require
 
 
 class TrainingCurveDisplay(Display):
@@ -29,7 +29,9 @@ class TrainingCurveDisplay(Display):
         self.curves = curves
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, monitored: bool = False, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, estimator: Any, *, monitored: bool = False, y: Any = None, ax: Any = None
+    ) -> Self:
         """Plot a fitted estimator's curves.
 
         Parameters
@@ -38,6 +40,8 @@ class TrainingCurveDisplay(Display):
             Fitted.
         monitored : bool, default=False
             Whether to plot ``monitor_curves_`` in place of the losses.
+        y : label, default=None
+            For a ``GenerativeClassifier``, the class whose model is shown.
         ax : matplotlib Axes, default=None
             Where to draw.
 
@@ -46,9 +50,9 @@ class TrainingCurveDisplay(Display):
         TrainingCurveDisplay
             The drawn display.
         """
-        check_is_fitted(estimator)
-        if not hasattr(estimator, "loss_curve_"):
-            raise TypeError(f"{type(estimator).__name__} keeps no training curves.")
+        estimator = inner_model(final_step(estimator)[0], y)
+        takes = "an RTRBMSequenceModel, a BernoulliRTRBM or a MeanFieldStringClassifier"
+        require(hasattr(estimator, "loss_curve_"), estimator, cls, takes)
         if monitored and not estimator.monitor_curves_:
             raise ValueError("Nothing was monitored. Pass a function to fit as monitor.")
         losses = {
