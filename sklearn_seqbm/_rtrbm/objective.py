@@ -50,7 +50,8 @@ class RecurrentObjective(Objective):
         steps = len(rows.corpus.codes) / n_pieces * min(self.batch_size, n_pieces)
         # A shard of few rows would make the recurrence's matrix products inefficient.
         work = min(6 * self.layout.size * steps / _FLOPS_WORTH_A_THREAD, self.batch_size / 64)
-        self._share_out(work, 1)
+        # Each shard has its own gradient for every visible unit, so needs as many steps.
+        self._share_out(min(work, steps / self.layout.blocks["drive"].shape[0]), 1)
 
     def n_items(self, rows: Rows) -> int:
         return int(count_pieces(rows.corpus, self.settings.bptt_steps).sum())

@@ -94,8 +94,10 @@ def _usual_batch_size(
     most = min(512, 2**13 * n_pieces // len(rows.corpus.codes))
     if device.is_gpu:
         most = largest_batch_size(n_hidden, len(rows.corpus.codes) / n_pieces)
-    least = 32 if n_pieces < 2000 and not evidence.has_repeats else 64
-    return max(min(max(n_pieces // 100, round(least * evidence.excess)), most), least)
+    if evidence.has_repeats:
+        # The noise of small batches regularises, until it would drown the rarest rows.
+        return max(min(max(n_pieces // 200, round(evidence.repetition)), most), 32)
+    return max(min(n_pieces // 100, most), 32 if n_pieces < 2000 else 64)
 
 
 def resolve_for_symbols(
@@ -112,6 +114,8 @@ def resolve_for_symbols(
     decay = min(0.1 * scarcity ** (0.7 if scarcity > 1 else 0.25), 2.0) / repetition**0.75
     decay *= (n_hidden / 192) ** 0.7  # More units need smaller weights for the same effect.
     dropout = _eased(min(0.14 * scarcity**0.5, 0.45), evidence)
+    if model.gated:  # The units remember more, and dropout leaves their memories whole.
+        dropout *= 1.4
 
     # The rate and the search answer to repeats only so far: steps must stay stable.
     boost = min(repetition, 4)

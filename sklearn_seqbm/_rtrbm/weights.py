@@ -11,7 +11,6 @@ MAX_WEIGHT = 10.0
 _ROW_RATE = 2.0  # One row of a symbol's weights acts at a time, against all rows of the recurrence.
 # Decay erases the random start, which would otherwise decide the scores of unseen transitions.
 _DRIVE_DECAY_A_UNIT = 0.015 / 320
-_GATE_DECAY = 0.5  # As a share of alpha. It draws each symbol's gates toward the units' own.
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,8 @@ def symbol_layout(settings: Settings, n_symbols: int, n_classes: int = 1) -> Lay
     blocks["visible"] = Block((padded(n_symbols),))
     if settings.gated:
         blocks["gate_bias"] = Block((settings.width,), bound=MAX_WEIGHT)
-        blocks["gate"] = replace(table, decay=settings.alpha * _GATE_DECAY)
+        # Decay draws each symbol's gates toward the units' own.
+        blocks["gate"] = replace(table, decay=settings.alpha)
     if n_classes > 1:
         blocks["class_drive"] = replace(table, shape=(n_classes, settings.width), sparse=False)
         blocks["class_visible"] = Block((padded(n_classes),))

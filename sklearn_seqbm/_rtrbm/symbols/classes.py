@@ -41,10 +41,10 @@ def classes_by_frequency(counts: np.ndarray, n_classes: int) -> np.ndarray:
     """Give each symbol's class, for at most ``n_classes``, with the commonest symbols in class 0.
 
     The expected work within a class is its probability times its size. Classes with equal sums of
-    the roots of their symbols' counts make the total of that least (Zweig and Makarychev, 2013).
+    the roots of their symbols' counts come close to the least total of that.
     """
     order = np.argsort(-counts, kind="stable")
     roots = np.sqrt(counts[order] + 0.5)
     shares_before = (np.cumsum(roots) - roots) / roots.sum()
-    _, numbers = np.unique((shares_before * n_classes).astype(np.int64), return_inverse=True)
+    _, numbers = np.unique(np.floor(shares_before * float(n_classes)), return_inverse=True)
     return numbers[np.argsort(order)].astype(np.int32)

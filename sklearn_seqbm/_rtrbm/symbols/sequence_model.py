@@ -71,16 +71,16 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         The starting rate. ``"auto"`` is 0.3 for SGD. For Adam it is 0.025, less for little data or
         over 256 units, and more where rows repeat.
     batch_size : int or "auto", default="auto"
-        Sequences in an update. ``"auto"`` aims at 100 updates an epoch.
+        Sequences in an update. ``"auto"`` aims at 100 updates an epoch, or 200 where rows repeat.
     dropout : float or "auto", default="auto"
-        The share of the recurrent input dropped in training. ``"auto"`` is more for less data, and
-        less where rows repeat.
+        The share of the recurrent input dropped in training. ``"auto"`` is more for less data or
+        with gates, and less where rows repeat.
     alpha : float or "auto", default="auto"
-        Decay of the recurrent weights, per unit of learning rate. The other weights decay at up to
-        a quarter of this. ``"auto"`` is more for less data or more units, less where rows repeat,
-        and 0 for SGD.
+        Decay of the recurrent and the gates' weights, per unit of learning rate. The other weights
+        decay at up to a quarter of this. ``"auto"`` is more for less data or more units, less where
+        rows repeat, and 0 for SGD.
     init_scale : float, default=0.5
-        The standard deviation of the initial weights.
+        The standard deviation of the initial weights. Those of the gates are 2 to 4 times this.
     bptt_steps : int, default=128
         Longer sequences are trained on in pieces of at most this length. Scoring never cuts them.
     max_iter : int, default=200
