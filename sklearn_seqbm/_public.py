@@ -35,7 +35,7 @@ warm_start : bool, default=False
     Whether ``fit`` continues from the fitted weights.""",
     "device": """\
 device : {"cpu", "cuda", "auto"}, default="cpu"
-    Where to compute. ``"auto"`` takes a GPU where one works.
+    Where to compute. ``"auto"`` takes a GPU for large work, where one works.
 n_jobs : int, default=None
     CPU threads; None means 1, and -1 all. Results do not depend on it.""",
     "random_state": """\

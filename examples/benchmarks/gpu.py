@@ -137,7 +137,10 @@ def find_crossover(make: Callable[..., Any], data: Data, budget: float) -> str:
 
 
 def print_counts(n_symbols: int) -> None:
-    """Count on the tests' stand-in for CuPy, with default settings and about this much data."""
+    """Count on the tests' stand-in for CuPy, with about this much data.
+
+    Settings are the defaults, but for the counts and pairs, which are the host's work.
+    """
     with patch.object(sys, "path", [str(TESTS), *sys.path]):
         from support.counting import count_updates
 
@@ -146,7 +149,10 @@ def print_counts(n_symbols: int) -> None:
     for name, make in MODELS.items():
         for length in (8, 200):
             X, y = random_strings(n_symbols // length, length, N_LETTERS, N_CLASSES)
-            update = count_updates(make(random_state=0), X, y)
+            model = make(ngram_order=0, random_state=0)
+            if name == "classifier":
+                model.set_params(pair_span=0)
+            update = count_updates(model, X, y)
             threads = ", ".join(f"{kernel} {n:,}" for kernel, n in update.threads.items())
             print(
                 f"| {name} | {length} | {len(X):,} | {update.calls} | {update.launches} "

@@ -12,6 +12,7 @@ from .cuda import WARP, cupy_module, multiply, program
 MIN_CAPABILITY = 60
 """Compute capability 6.0, the first with atomic addition of doubles."""
 
+_MIN_CAPABILITY_OF_CUDA_13 = 75
 _INSTALL = (
     "Install this package's cuda12 or cuda13 extra "
     "(pip install 'cupy-cuda12x[ctk]' or 'cupy-cuda13x[ctk]')"
@@ -41,11 +42,14 @@ def _probe(cupy: Any, gpu: int) -> None:
             f"device='cuda' needs a GPU of compute capability {MIN_CAPABILITY / 10} or more, and "
             f"this one has {capability / 10}. Set device='cpu'."
         )
-    with _failing_as("could not multiply matrices with cuBLAS", _INSTALL):
+    remedy = _INSTALL
+    if capability < _MIN_CAPABILITY_OF_CUDA_13:
+        remedy += "; only cuda12 supports this GPU"
+    with _failing_as("could not multiply matrices with cuBLAS", remedy):
         ones = cupy.asarray(np.ones((WARP, WARP), np.float32))
         product = cupy.empty((WARP, WARP), dtype=np.float32)
         multiply(ones, ones, product)
-    with _failing_as("could not compile and run a kernel with NVRTC", _INSTALL):
+    with _failing_as("could not compile and run a kernel with NVRTC", remedy):
         total = cupy.zeros(1, dtype=np.float64)
         program(__package__, "probe.cu").add_up.in_blocks(1, WARP, product, total)
         if cupy.asnumpy(total)[0] != WARP * WARP:

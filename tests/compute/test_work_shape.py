@@ -5,6 +5,7 @@ import importlib
 import threading
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_an_update_makes_the_same_few_calls_at_any_length(make, parameters):
         ),
     ],
 )
-@pytest.mark.parametrize(("n_rows", "length"), [(140_000, 8), (70_000, 200)])
+@pytest.mark.parametrize(("n_rows", "length"), [(140_000, 8), (64_000, 200)])
 def test_default_batches_of_large_data_fill_a_card(make, main_kernels, n_rows, length):
     model = make(ngram_order=0, random_state=0)
     update = count_updates(model, strings(n_rows, length), np.arange(n_rows) % 8)
@@ -83,19 +84,22 @@ def test_default_batches_of_large_data_fill_a_card(make, main_kernels, n_rows, l
 
 
 @pytest.mark.parametrize("make", [rtrbm, bernoulli, mean_field])
-def test_further_epochs_upload_nothing(host_cupy, monkeypatch, make):
+def test_later_epochs_upload_nothing_and_wait_only_at_their_ends(host_cupy, monkeypatch, make):
     monkeypatch.setitem(host_cupy.card, "idle", True)
     totals = []
-    for max_iter in (1, 3):
-        host_cupy.forget()
-        model = make(device="cuda", max_iter=max_iter, batch_size=4, early_stopping=False)
-        model.set_params(validation_fraction=0)
-        fit(model, data_for(make, 200, 8))
+
+    def monitor(model):
         totals.append(host_cupy.counts.copy())
-    further = totals[1] - totals[0]
-    assert further["launches"] > 2 * 50
-    assert further["uploads"] == 0
-    assert further["synchronisations"] == 2 * 2  # The loss and the weights.
+        if len(totals) == 2:
+            raise StopIteration
+
+    model = make(device="cuda", max_iter=20, batch_size=4, validation_fraction=0.2)
+    fit(model, data_for(make, 200, 8), monitor=monitor)
+    second = totals[1] - totals[0]
+    assert np.isfinite(model.validation_loss_curve_).all()
+    assert second["launches"] > 200
+    assert second["uploads"] == 0
+    assert second["synchronisations"] == 3  # For the two losses, and the weights.
 
 
 @pytest.mark.parametrize("make", [rtrbm, mean_field])
@@ -139,10 +143,14 @@ def test_auto_takes_a_gpu_only_for_enough_work(host_cupy, monkeypatch, make):
 
 
 @pytest.mark.parametrize("make", [rtrbm, mean_field])
-def test_only_the_calling_thread_uses_the_gpu(host_cupy, monkeypatch, make):
+def test_other_threads_do_the_hosts_work_and_not_the_gpus(host_cupy, monkeypatch, words, make):
     monkeypatch.setitem(host_cupy.card, "idle", True)
-    X = strings(300, 8)
-    outputs(fit(make(device="cuda", n_jobs=3, ngram_order=3), X), X)
+    X = words[:300]
+    model = fit(make(max_iter=1, ngram_order=3), X).set_params(device="cuda", n_jobs=3)
+    monkeypatch.setattr(devices, "open_threads", Mock(wraps=devices.open_threads))
+    outputs(model, X)
+    devices.open_threads.assert_any_call(3)
+    fit(model, X)
     assert host_cupy.callers == {threading.get_ident()}
 
 

@@ -134,7 +134,7 @@ class ndarray:
 
 for _name in ("shape", "size", "ndim", "dtype", "flags", "nbytes"):
     setattr(ndarray, _name, property(operator.attrgetter(f"_host.{_name}")))
-for _name in ("reshape", "ravel", "swapaxes", "transpose", "view"):
+for _name in ("reshape", "view"):
     setattr(ndarray, _name, _view(getattr(np.ndarray, _name)))
 for _name in ("astype", "copy", "fill", "max", "sum", "__eq__"):
     setattr(ndarray, _name, _operation(getattr(np.ndarray, _name)))
@@ -147,18 +147,9 @@ concatenate = _operation(np.concatenate)
 exp = _operation(np.exp)
 log = _operation(np.log)
 logaddexp = _operation(np.logaddexp)
-maximum = _operation(np.maximum)
-minimum = _operation(np.minimum)
-moveaxis = _view(np.moveaxis)
 tile = _operation(np.tile)
 zeros = _operation(np.zeros)
 zeros_like = _operation(np.zeros_like)
-
-
-@_operation
-def matmul(a, b, out=None):
-    _load("cublas")
-    return np.matmul(a, b, out=out)
 
 
 @_operation

@@ -36,7 +36,7 @@ class CpuObjective(ModuleObjective):
         super().__init__(shape, settling, settings, rows, device)
         self._network = Network(shape, settling)
         is_exact = settings.generative_weight and is_tractable(shape)
-        self._partition = Partition(shape, device) if is_exact else None
+        self._partition = Partition(shape) if is_exact else None
 
     def shards(self, rows: Rows, rng: np.random.Generator | None, progress: float) -> list[Any]:
         noise = 0.0

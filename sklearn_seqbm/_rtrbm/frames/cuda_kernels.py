@@ -30,6 +30,28 @@ def anneal(
 
 
 def follow(
-    fields: Array, frames: Array, base: Array, excess: Array, live: Array, *rest: Array
+    fields: Array,
+    frames: Array,
+    base: Array,
+    excess: Array,
+    live: Array,
+    before: float,
+    after: float,
+    keys: Array,
+    seed: int,
+    log_weights: Array,
 ) -> None:
-    _kernels().follow(len(fields) * LANES, fields, frames, base, excess, live, len(live), *rest)
+    _kernels().follow(
+        len(fields) * LANES,
+        fields,
+        frames,
+        base,
+        excess,
+        live,
+        len(live),
+        before,
+        after,
+        keys,
+        seed,
+        log_weights,
+    )
