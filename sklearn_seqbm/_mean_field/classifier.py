@@ -98,7 +98,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
         A weight for each class's rows, as in scikit-learn.
     max_iter : int, default=100
         The most epochs, or line searches. An epoch of small data has about 50 updates.
-    tol : float, default=2e-3
+    tol : float, default=5e-3
         The least gain in validation loss that counts, in nats per row.
     {stopping}
     input_type : {"auto", "symbols", "frames"}, default="auto"
@@ -203,7 +203,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
         early_stopping: bool = True,
         validation_fraction: float = 0.1,
         n_iter_no_change: int | str = "auto",
-        tol: float = 2e-3,
+        tol: float = 5e-3,
         warm_start: bool = False,
         input_type: str = "auto",
         separator: str | None = None,

@@ -25,14 +25,16 @@ _AUTO_GROUP = 4
 _MAX_ALIGNED_LENGTH = 256
 RELATIVE_POSITIONS = 8
 T: Any = dict(  # noqa: C408
-    U=4,
-    S=96,
-    d=16,
+    U=2,
+    S=64,
+    d=12,
     H=8,
+    fH=16,
+    fS=64,
     w=7,
     fw=9,
-    noise=0.4,
-    fnoise=0.5,
+    noise=0.3,
+    fnoise=0.6,
     ui=2.0,
     fui=3.0,
     lr=0.02,
@@ -40,7 +42,7 @@ T: Any = dict(  # noqa: C408
     patience=1,
     final=0.5,
     minfinal=3e5,
-    alpha=0.0,
+    alpha=0.1,
     gw=1.0,
     minup=50,
     B=32,
@@ -104,7 +106,7 @@ def resolve_structure(params: Params, corpus: Corpus, n_codes: int) -> Params:
     is_exact = params["inference"] == "exact"
     multiple = auto(params["n_groups"], 1)
     n_hidden = auto(
-        params["n_hidden"], math.ceil((6 if is_exact else T["H"]) / multiple) * multiple
+        params["n_hidden"], math.ceil((6 if is_exact else T["H"] if n_codes else T["fH"]) / multiple) * multiple
     )
     group = max(size for size in range(1, T["U"] + 1) if n_hidden % size == 0)
     usual = {"n_hidden": n_hidden, "n_groups": max(n_hidden // group, 1)}
@@ -145,7 +147,7 @@ def _usual_for_frames(corpus: Corpus) -> Params:
         "stride": max(round(math.sqrt(corpus.lengths.mean()) / 4), 1),
         "n_positions": RELATIVE_POSITIONS,
         "embedding_size": 0,
-        "n_shared": T["S"],
+        "n_shared": T["fS"] if corpus.table.shape[1] < 8 else 0,
         "pair_span": 0,
         "generative_weight": 0.0,
     }

@@ -13,9 +13,9 @@ from .objective import VECTOR_BOUND
 from .shape import BIAS, BY_POSITION, Shape
 
 _VECTOR_JITTER = 0.1
-POSITION_SPREAD = 1.0
-HIDDEN_BIAS = -2.0
-SHARED_BIAS = -1.0
+POSITION_SPREAD = 0.7
+HIDDEN_BIAS = -3.0
+SHARED_BIAS = -0.5
 POWER = 2.0
 
 
