@@ -106,7 +106,8 @@ def resolve_structure(params: Params, corpus: Corpus, n_codes: int) -> Params:
     is_exact = params["inference"] == "exact"
     multiple = auto(params["n_groups"], 1)
     n_hidden = auto(
-        params["n_hidden"], math.ceil((6 if is_exact else T["H"] if n_codes else T["fH"]) / multiple) * multiple
+        params["n_hidden"],
+        math.ceil((6 if is_exact else T["H"] if n_codes else T["fH"]) / multiple) * multiple,
     )
     group = max(size for size in range(1, T["U"] + 1) if n_hidden % size == 0)
     usual = {"n_hidden": n_hidden, "n_groups": max(n_hidden // group, 1)}

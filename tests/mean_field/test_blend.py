@@ -1,39 +1,60 @@
-"""The blend against the weights that drew the labels, and its prior against finite differences."""
+"""The blend against the weights that drew the labels."""
 
 import numpy as np
 import pytest
-from scipy.optimize import approx_fprime
+from hypothesis import given
+from hypothesis import strategies as st
+from support.models import corpus_of
 
-from sklearn_seqbm._mean_field.blend import _penalty, fit_blend
+from sklearn_seqbm._mean_field.blend import Blend, Trial, fit_blend
+from sklearn_seqbm._mean_field.classes import Classes
+from sklearn_seqbm._mean_field.trials import folds
+from sklearn_seqbm._training.rows import balanced_rows
 
-USUAL = np.array([0.2, 0.1, 0.1, 0.1, 0.15, 0.35])
+USUAL = Blend.usual({"modules": 0.4, "counts": 0.3, "pairs": 0.2})
+CLASSES = Classes(np.array([4000.0, 2000, 1000, 500]), np.ones(4))
 
 
-def fitted(truth, n_rows, seed=0):
+def fitted(truth, n_rows, seed=0, trust=1.0):
     rng = np.random.default_rng(seed)
-    parts = rng.normal(0, 2, (6, n_rows, 4))
-    labels = (np.tensordot(truth, parts, 1) + rng.gumbel(size=(n_rows, 4))).argmax(axis=1)
-    return fit_blend(parts, labels, np.ones(n_rows), USUAL)
-
-
-def test_the_priors_gradient_matches_finite_differences():
-    for departure in np.random.default_rng(0).normal(size=(3, 6)) * [[0.01], [0.1], [1]]:
-        slopes = approx_fprime(departure, lambda point: _penalty(point)[0])
-        np.testing.assert_allclose(_penalty(departure)[1], slopes, atol=1e-4)
+    scores = rng.normal(0, 2, (3, n_rows, 4))
+    logits = np.tensordot(truth[:3], scores, 1) + truth[3] * CLASSES.log_prior
+    trial = Trial(scores, (logits + rng.gumbel(size=(n_rows, 4))).argmax(axis=1), np.ones(n_rows))
+    blend = fit_blend(USUAL, trial, Trial.empty(3, 4), CLASSES, trust)
+    return np.array([*blend.weights.values(), blend.prior_weight])
 
 
 def test_many_rows_recover_weights_far_from_the_usual():
-    truth = np.array([1.0, 0, -0.5, 0.6, 0, 0.8])
-    np.testing.assert_allclose(fitted(truth, 5000), truth, atol=0.06)
+    truth = [1.0, 0, 0.6, -0.5]
+    np.testing.assert_allclose(fitted(truth, 20_000), truth, atol=0.06)
 
 
-def test_chance_in_a_few_rows_hardly_moves_the_weights():
-    blends = np.array([fitted(USUAL, 10, seed) for seed in range(30)])
-    assert np.median(abs(blends - USUAL)) < 0.05
+def test_few_rows_give_less_sure_scores_than_many():
+    truth = [0.4, 0.3, 0.2, 1]
+    few = np.mean([fitted(truth, 40, seed)[:3].sum() for seed in range(20)])
+    assert 0.2 < few < 0.75 < fitted(truth, 2000)[:3].sum() < 0.9
 
 
-@pytest.mark.parametrize("for_shared", [0, 0.35])
-def test_shared_units_are_dropped_only_where_they_say_nothing(for_shared):
-    truth = np.append(USUAL[:-1] / 0.65, for_shared)
-    n_dropped = sum(fitted(truth, 200, seed)[-1] == 0 for seed in range(10))
-    assert n_dropped == 0 if for_shared else n_dropped >= 8
+def test_terms_that_say_nothing_give_way_to_the_prior():
+    blends = np.array([fitted([0, 0, 0, 1], 100, seed) for seed in range(10)])
+    assert blends[:, :3].max() < 0.1 and blends[:, 3].min() > 0.75
+
+
+def test_little_trust_keeps_the_usual_proportions():
+    weights = fitted([0.1, 1, 0.1, 1], 1000, trust=1e-5)[:3]
+    np.testing.assert_allclose(weights / weights[0], [1, 0.75, 0.5], rtol=0.05)
+
+
+def test_too_few_rows_leave_the_usual_weights():
+    assert fitted([1, 0, 0, 0], 19) == pytest.approx([0.4, 0.3, 0.2, 0.2])
+
+
+@given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 2)), min_size=40, max_size=120))
+def test_no_string_lies_on_both_sides_of_a_fold(pairs):
+    strings, labels = np.array(pairs).T
+    rows = balanced_rows(corpus_of(strings[:, None]), np.ones(len(pairs)), labels)
+    splits = folds(rows, np.random.default_rng(0))
+    assert len(splits) == (3 if len(set(strings)) >= 20 else 0)
+    for fitting, held in splits:
+        assert not set(fitting.corpus.codes) & set(held.corpus.codes)
+        assert set(held.labels) <= set(fitting.labels)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from sklearn_seqbm import MeanFieldStringClassifier
 from sklearn_seqbm._input.corpus import Corpus
+from sklearn_seqbm._mean_field.modules.start import neighbour_vectors
 from sklearn_seqbm._training.rows import Rows, sample_by_class
 from sklearn_seqbm.datasets import make_cross_product_strings
 
@@ -16,6 +17,15 @@ def exact(**parameters):
 def spread_between_classes(model):
     weights = model.symbol_weights_
     return (weights - weights.mean(axis=0)).std() / weights.std()
+
+
+def test_symbols_with_the_same_neighbours_start_near_each_other():
+    rng = np.random.default_rng(0)
+    walks = rng.integers(-1, 2, (200, 20)).cumsum(axis=1) + rng.integers(12, size=(200, 1))
+    corpus = Corpus.from_lengths(walks.ravel() % 12, np.full(200, 20))
+    vectors = neighbour_vectors(corpus, 14, 2, rng)[:12]
+    distances = [np.linalg.norm(vectors - np.roll(vectors, k, 0), axis=1).mean() for k in range(7)]
+    assert (np.diff(distances) > 0).all()
 
 
 def test_classes_that_differ_only_in_order_share_their_symbol_weights():
@@ -39,7 +49,7 @@ def test_classes_with_their_own_symbols_are_left_apart(places, early_stopping):
 def test_streams_and_warm_starts_do_not_search(monkeypatch):
     X, y = make_cross_product_strings(30, return_X_y=True, random_state=100)
     model = exact(max_iter=2, warm_start=True).fit(X, y)
-    monkeypatch.setattr("sklearn_seqbm._mean_field.classifier.search_start", lambda *_: 1 / 0)
+    monkeypatch.setattr("sklearn_seqbm._mean_field.modules.training.search_start", lambda *_: 1 / 0)
     assert model.fit(X, y).n_iter_ == 4
     assert exact().partial_fit(X, y).n_iter_ == 1
     with pytest.raises(ZeroDivisionError):
