@@ -1,15 +1,20 @@
 """Weighing the terms of the classes' scores, on rows that the terms have not learnt.
 
 The weights are first fitted with a prior about their usual values. The whole score is then drawn
-toward the class prior, as far as the rows allow: few rows, or labels that say nothing, give
-cautious probabilities.
+toward the class prior, the more so the less the rows show: few rows, or labels that say nothing,
+give cautious probabilities.
+
+References
+----------
+Platt (1999). Probabilistic outputs for support vector machines.
+Breiman (1995). Better subset regression using the nonnegative garrote.
 """
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import brentq, minimize, minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
 from .._parts import part
@@ -18,7 +23,7 @@ from .classes import Classes
 MIN_TRIAL_ROWS = 20
 _USUAL_PRIOR_WEIGHT = 0.2
 _PRIOR_WEIGHT_SPREAD = 0.3
-_CAUTION = 2.0  # In nats of total loss: about two standard errors.
+_LUCK = 3.0  # In nats of total loss. Chance alone gains more about once in a hundred times.
 _MAX_SCALE = 20.0
 # In logits. The terms keep enough say to rank classes that are equally common.
 _LEAST_SPREAD = 0.1
@@ -76,9 +81,8 @@ def fit_blend(
 ) -> Blend:
     """Give the blend that suits ``new``, whose sequences the terms had not learnt.
 
-    ``repeats`` stands for the sequences that will come again. The terms know those by heart, so
-    they bear only on how sure the classifier may be. ``trust`` below 1 keeps the terms nearer their
-    usual proportions. With too few rows to judge by, the blend stays.
+    ``repeats`` stands for the sequences that will come again, which the terms know. ``trust`` below
+    1 keeps the terms nearer their usual proportions. With too few rows to judge by, the blend stays.
     """
     is_known = classes.masses > 0
     new = new.among(is_known)
@@ -87,17 +91,19 @@ def fit_blend(
         return blend
     log_prior = classes.log_prior[is_known]
     usual = np.array(list(blend.usual_weights.values()))
-    trusted = new._replace(weights=trust * new.weights)
+    trusted = both._replace(weights=trust * both.weights)
     weights, prior_weight = _fit_weights(usual, trusted, log_prior)
 
     # The prior is itself an estimate, and is drawn toward equal shares in the same way.
     labels = np.arange(len(log_prior))
     priors = np.broadcast_to(log_prior, (len(labels), len(labels)))
-    base_weight = _cautious_scale(np.zeros(1), priors, labels, classes.masses[is_known])
+    base_weight = _cautious_scale(np.zeros(1), priors, labels, classes.masses[is_known], _LUCK)
     base = base_weight * log_prior
 
     departures = np.tensordot(weights, both.scores, 1) + prior_weight * log_prior - base
-    scale = _cautious_scale(base, departures, both.labels, both.weights)
+    # Luck is a matter of the new sequences, and fades as repeats take over.
+    luck = _LUCK * (new.weights.sum() / both.weights.sum()) ** 2
+    scale = _cautious_scale(base, departures, both.labels, both.weights, luck)
     scale = max(scale, _LEAST_SPREAD / max(departures.std(axis=1).mean(), 1))
     return replace(
         blend,
@@ -129,23 +135,22 @@ def _fit_weights(
         return loss, np.append(by_term, by_prior) + departures
 
     start = np.zeros(len(usual) + 1)
-    if not len(trial.labels):
-        return weights_at(start)
     bounds = [(-12, 12)] * len(start)
     return weights_at(minimize(loss_and_gradient, start, jac=True, bounds=bounds).x)
 
 
 def _cautious_scale(
-    base: np.ndarray, departures: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    base: np.ndarray, departures: np.ndarray, labels: np.ndarray, weights: np.ndarray, luck: float
 ) -> float:
-    """Give the least ``s`` at which ``base + s * departures`` is nearly as good as at any."""
+    """Give the best ``s`` in ``base + s * departures``, less the share of its gain that is luck."""
+    # As if one more row had any label, so that rows without an error do not ask for certainty.
+    doubt = 1 / (weights.sum() + 1)
 
     def loss(scale: float) -> float:
         log_proba = log_softmax(base + scale * departures, axis=1)
-        return -weights @ log_proba[np.arange(len(labels)), labels]
+        own = log_proba[np.arange(len(labels)), labels]
+        return -weights @ ((1 - doubt) * own + doubt * log_proba.mean(axis=1))
 
-    best = minimize_scalar(loss, bounds=(0, _MAX_SCALE), method="bounded", options={"xatol": 1e-4})
-    allowed = best.fun + _CAUTION
-    if loss(0) <= allowed:
-        return 0.0
-    return brentq(lambda scale: loss(scale) - allowed, 0, best.x)
+    best = minimize_scalar(loss, bounds=(0, _MAX_SCALE), method="bounded", options={"xatol": 1e-3})
+    gain = loss(0) - best.fun
+    return best.x * (1 - luck / gain) if gain > luck else 0.0

@@ -21,7 +21,7 @@ from .modules.shape import Shape
 Params = dict[str, Any]
 """An estimator's parameters, with ``"auto"`` resolved."""
 
-_AUTO_GROUP = 4
+_PLAIN_READING = {"window": 1, "embedding_size": 0, "n_shared": 0}
 _MAX_ALIGNED_LENGTH = 256
 RELATIVE_POSITIONS = 8
 T: Any = dict(  # noqa: C408
@@ -33,6 +33,9 @@ T: Any = dict(  # noqa: C408
     fS=64,
     w=7,
     fw=9,
+    P=800,
+    fnoise1=0.3,
+    fw1=15,
     noise=0.3,
     fnoise=0.6,
     ui=2.0,
@@ -103,26 +106,23 @@ def _resolved(params: Params, usual: Params) -> Params:
 
 def resolve_structure(params: Params, corpus: Corpus, n_codes: int) -> Params:
     """Resolve the parameters that the first rows fix. ``n_codes`` is 0 for frames."""
+    usual = _usual_for_symbols(corpus) if n_codes else _usual_for_frames(corpus)
     is_exact = params["inference"] == "exact"
     multiple = auto(params["n_groups"], 1)
-    n_hidden = auto(
-        params["n_hidden"],
-        math.ceil((6 if is_exact else T["H"] if n_codes else T["fH"]) / multiple) * multiple,
-    )
-    group = max(size for size in range(1, T["U"] + 1) if n_hidden % size == 0)
-    usual = {"n_hidden": n_hidden, "n_groups": max(n_hidden // group, 1)}
+    usual["n_hidden"] = math.ceil((6 if is_exact else usual["n_hidden"]) / multiple) * multiple
+    n_hidden = auto(params["n_hidden"], usual["n_hidden"])
 
-    if not n_codes:
-        return _resolved(params, usual | _usual_for_frames(corpus))
-    usual |= _usual_for_symbols(corpus)
-    is_small = n_hidden <= MAX_HIDDEN and n_codes - 2 <= MAX_SYMBOLS
-    is_plain = auto(params["window"], 1) == 1
-    is_plain &= not auto(params["embedding_size"], 0) and not auto(params["n_shared"], 0)
+    is_small = n_hidden <= MAX_HIDDEN and 0 < n_codes <= MAX_SYMBOLS + 2
+    is_plain = all(auto(params[name], value) == value for name, value in _PLAIN_READING.items())
     if is_exact and is_small and is_plain:  # The exact model.
-        usual |= {"window": 1, "n_positions": 0, "embedding_size": 0, "n_shared": 0}
-        usual |= {"generative_weight": 1.0}
+        usual |= _PLAIN_READING | {"n_positions": 0, "generative_weight": 1.0}
     elif auto(params["generative_weight"], 0):  # A module can only generate what it reads itself.
         usual |= {"embedding_size": 0, "n_shared": 0}
+
+    # Small groups settle quickly. Units that read one-hot symbols lean more on each other.
+    is_one_hot = n_codes and not auto(params["embedding_size"], usual["embedding_size"])
+    group = max(size for size in range(1, 5 if is_one_hot else 3) if n_hidden % size == 0)
+    usual["n_groups"] = max(n_hidden // group, 1)
     return _resolved(params, usual)
 
 
@@ -131,6 +131,7 @@ def _usual_for_symbols(corpus: Corpus) -> Params:
     has_places = has_one_length(corpus) and length <= _MAX_ALIGNED_LENGTH
     return {
         "input_type": "symbols",
+        "n_hidden": T["H"],
         "window": T["w"],
         "stride": 1,
         "n_positions": length if has_places else RELATIVE_POSITIONS,
@@ -144,7 +145,8 @@ def _usual_for_symbols(corpus: Corpus) -> Params:
 def _usual_for_frames(corpus: Corpus) -> Params:
     return {
         "input_type": "frames",
-        "window": T["fw"],
+        "n_hidden": T["fH"],
+        "window": T["fw"] if corpus.table.shape[1] >= 8 else T["fw1"],
         "stride": max(round(math.sqrt(corpus.lengths.mean()) / 4), 1),
         "n_positions": RELATIVE_POSITIONS,
         "embedding_size": 0,
@@ -172,7 +174,7 @@ def resolve_training(
         "dropout": 0.0,
         "alpha": T["alpha"] / max(n_rows, 300),
         "learning_rate": T["lr"] if shape.n_codes else T["flr"],
-        "noise": T["noise"] if shape.n_codes else T["fnoise"],
+        "noise": T["noise"] if shape.n_codes else T["fnoise"] if not shape.n_shared else T["fnoise1"],
         "init_scale": T["ui"] if shape.n_codes else T["fui"],
     }
     if shape.is_one_hot:
@@ -195,7 +197,7 @@ def _usual_batch_size(
     shape = modules.shape
     # An update touches every symbol's weights, so a large alphabet needs large batches.
     least = max(
-        64 if is_exact_model(params, shape) else T["B"],
+        64 if is_exact_model(params, shape) else min(max(T["P"] / (n_slices + 1), 8), T["B"]),
         min(shape.n_codes / (n_slices + 1), n_rows / 16),
     )
     wanted = max(min(n_rows // 128, 8192 if device.is_gpu else 1024), least)

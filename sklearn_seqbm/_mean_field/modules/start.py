@@ -61,10 +61,12 @@ def initial_weights(
 
     n_in_view = shape.window * (1 if shape.is_one_hot else shape.width)
     weights["shared"][:] = rng.normal(0, n_in_view**-0.5, weights["shared"].shape)
-    # Each shared unit starts with some places of its own. Descent alone finds them slowly.
-    by_position = weights["shared_fields"][BY_POSITION:]
-    by_position[:] = rng.normal(0, POSITION_SPREAD, by_position.shape)
-    weights["shared_fields"][BIAS] = SHARED_BIAS
+    if shape.n_codes:
+        # A symbol may count only at one place. Descent finds that slowly, unless each shared unit
+        # starts with some places of its own.
+        by_position = weights["shared_fields"][BY_POSITION:]
+        by_position[:] = rng.normal(0, POSITION_SPREAD, by_position.shape)
+        weights["shared_fields"][BIAS] = SHARED_BIAS
 
     n_inputs = shape.n_shared or n_in_view
     weights["inputs"] = same_for_every_class("inputs", init_scale / math.sqrt(n_inputs))

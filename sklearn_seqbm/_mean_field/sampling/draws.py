@@ -40,7 +40,7 @@ def draw_strings(
     """Give strings, as the estimator spells them, and their classes, which follow ``shares``."""
     labels = np.flatnonzero(shares)
     sources = [
-        Source(StringPredictor(proposal, label), partial(_chances, machine, device, label))
+        Source(StringPredictor(proposal, label, rng), partial(_chances, machine, device, label))
         for label in labels.tolist()
     ]
     sampler = Sampler(estimator, int(proposal.lengths.values[-1]), rng, **options)
