@@ -22,12 +22,13 @@ from .modules.training import Trainer
 from .modules.windows import FrameWindows
 from .sampling.signals import FrameProposal
 from .sampling.strings import StringProposal
-from .settings import RELATIVE_POSITIONS, Params, T, has_one_length, is_exact_model
+from .settings import RELATIVE_POSITIONS, Params, has_one_length, is_exact_model
 from .terms import Coupling
 
 MAX_GROUP = 128
 MAX_EXACT_GROUP = 8
 MAX_FEATURES = 1024
+_LEAST_FINAL_SLICES = 300_000
 
 
 def blank_machine(params: Params, corpus: Corpus, n_codes: int, classes: Classes) -> Machine:
@@ -155,7 +156,7 @@ def _usual_blend(params: Params, corpus: Corpus, shape: Shape, couplings: list[C
     if isinstance(corpus, FrameCorpus):
         weights = {
             Modules.name: 1.0,
-            NeighbourCounts.name: T["gw"] / length / corpus.table.shape[1] ** 0.5,
+            NeighbourCounts.name: 1 / length / corpus.table.shape[1] ** 0.5,
         }
     if is_exact_model(params, shape):  # Its scores are log-probabilities as they stand.
         weights = {name: weight / 10 for name, weight in weights.items()} | {Modules.name: 1.0}
@@ -185,7 +186,7 @@ def _settings_for(params: Params, shape: Shape) -> Settings:
 def _schedule_for(params: Params, shape: Shape, n_slices: np.ndarray) -> Schedule:
     # The validation loss of small data stalls early by chance, and more passes over it cost little.
     n_rows = max(len(n_slices), Schedule.min_updates * params["batch_size"])
-    min_final_epochs = min(round(T["minfinal"] / n_rows / (n_slices.mean() + 1)), 15)
+    min_final_epochs = min(round(_LEAST_FINAL_SLICES / n_rows / (n_slices.mean() + 1)), 15)
     return Schedule(
         params["solver"],
         params["learning_rate"],
@@ -194,9 +195,8 @@ def _schedule_for(params: Params, shape: Shape, n_slices: np.ndarray) -> Schedul
         params["tol"],
         params["averaging"],
         params["early_stopping"],
-        final_share=0.8 if shape.is_one_hot else T["final"],
+        final_share=0.8 if shape.is_one_hot else 0.5,
         # The exact model starts near an optimum, so its best validation loss comes early.
         min_final_epochs=30 if is_exact_model(params, shape) else min_final_epochs,
-        min_updates=T["minup"],
         stream_updates=200,
     )

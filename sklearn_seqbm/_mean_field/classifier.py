@@ -47,13 +47,14 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        A module's hidden units at each position; 0 for none. ``"auto"`` is 16, or 6 for exact
-        inference.
+        A module's hidden units at each position; 0 for none. ``"auto"`` is 8 for symbols and 16
+        for frames, or 6 for exact inference.
     n_groups : int or "auto", default="auto"
-        Equal groups of units that do not connect to each other. ``"auto"`` makes groups of up to 4.
+        Equal groups of units that do not connect to each other. ``"auto"`` makes groups of 2, or
+        of up to 4 for one-hot symbols.
     window : int or "auto", default="auto"
         What a position's units see: this many symbols, or this many spans of frames, which widen
-        away from the centre. ``"auto"`` is 7 symbols or 9 spans.
+        away from the centre. ``"auto"`` is 7 symbols or 9 spans, or 15 spans for under 8 features.
     stride : int or "auto", default="auto"
         Frames to a slice of hidden units; not used for symbols. ``"auto"`` is a quarter of the root
         of the mean length.
@@ -62,10 +63,10 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
         all strings have one length of up to 256, and otherwise 8.
     embedding_size : int or "auto", default="auto"
         The length of each symbol's learnt vector; not used for frames. 0 reads symbols one-hot, as
-        in the paper. ``"auto"`` is 16.
+        in the paper. ``"auto"`` is 12.
     n_shared : int or "auto", default="auto"
         Rectified units at each position, between the window and the modules; 0 for none, and at
-        most 1,024. ``"auto"`` is 64.
+        most 1,024. ``"auto"`` is 64, or 0 for frames of 8 features or more.
     ngram_order : int, default=5
         The span of the couplings among neighbours: of counted symbols, or at most of the frames
         that predict each other. 0 for none.
@@ -88,7 +89,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
         The L2 penalty. ``"auto"`` is inversely proportional to the number of rows.
     noise : float or "auto", default="auto"
         The standard deviation of the noise on the vectors in training, where theirs is about 1.
-        ``"auto"`` is 0.4 for learnt vectors, 0.5 for frames and 0 for one-hot symbols.
+        ``"auto"`` is 0.4 for learnt vectors, up to 0.6 for frames and 0 for one-hot symbols.
     dropout : float or "auto", default="auto"
         The share of positions hidden from the modules in training. ``"auto"`` is 0, or 0.15 for a
         window of several one-hot symbols.

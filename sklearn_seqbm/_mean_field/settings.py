@@ -5,7 +5,7 @@ Each ``"auto"`` follows the data's size and shape alone, by rules chosen on vali
 
 import math
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from .._compute.device import Device
 from .._counts.predictor import MAX_ORDER
 from .._input.corpus import Corpus
 from .._parameters import AUTO, FRACTION, NON_NEGATIVE, NONE, Rule, auto, integer, one_of
+from .frames import FrameCorpus
 from .modules.fitted import Modules
 from .modules.objective import floats_per_position
 from .modules.partition import MAX_HIDDEN, MAX_SYMBOLS, is_tractable
@@ -24,32 +25,7 @@ Params = dict[str, Any]
 _PLAIN_READING = {"window": 1, "embedding_size": 0, "n_shared": 0}
 _MAX_ALIGNED_LENGTH = 256
 RELATIVE_POSITIONS = 8
-T: Any = dict(  # noqa: C408
-    U=2,
-    S=64,
-    d=12,
-    H=8,
-    fH=16,
-    fS=64,
-    w=7,
-    fw=9,
-    P=800,
-    fnoise1=0.3,
-    fw1=15,
-    noise=0.3,
-    fnoise=0.6,
-    ui=2.0,
-    fui=3.0,
-    lr=0.02,
-    flr=0.03,
-    patience=1,
-    final=0.5,
-    minfinal=3e5,
-    alpha=0.1,
-    gw=1.0,
-    minup=50,
-    B=32,
-)
+_FEW_FEATURES = 8
 
 
 def _is_schedule(value: Any) -> bool:
@@ -106,7 +82,9 @@ def _resolved(params: Params, usual: Params) -> Params:
 
 def resolve_structure(params: Params, corpus: Corpus, n_codes: int) -> Params:
     """Resolve the parameters that the first rows fix. ``n_codes`` is 0 for frames."""
-    usual = _usual_for_symbols(corpus) if n_codes else _usual_for_frames(corpus)
+    usual = (
+        _usual_for_frames(corpus) if isinstance(corpus, FrameCorpus) else _usual_for_symbols(corpus)
+    )
     is_exact = params["inference"] == "exact"
     multiple = auto(params["n_groups"], 1)
     usual["n_hidden"] = math.ceil((6 if is_exact else usual["n_hidden"]) / multiple) * multiple
@@ -131,26 +109,28 @@ def _usual_for_symbols(corpus: Corpus) -> Params:
     has_places = has_one_length(corpus) and length <= _MAX_ALIGNED_LENGTH
     return {
         "input_type": "symbols",
-        "n_hidden": T["H"],
-        "window": T["w"],
+        "n_hidden": 8,
+        "window": 7,
         "stride": 1,
         "n_positions": length if has_places else RELATIVE_POSITIONS,
-        "embedding_size": T["d"],
-        "n_shared": T["S"],
+        "embedding_size": 12,
+        "n_shared": 64,
         "pair_span": 8 if has_one_length(corpus) else 16,
         "generative_weight": 0.0,
     }
 
 
-def _usual_for_frames(corpus: Corpus) -> Params:
+def _usual_for_frames(corpus: FrameCorpus) -> Params:
+    # A few features need more spans and shared units to tell much. With many, those only overfit.
+    has_few = corpus.table.shape[1] < _FEW_FEATURES
     return {
         "input_type": "frames",
-        "n_hidden": T["fH"],
-        "window": T["fw"] if corpus.table.shape[1] >= 8 else T["fw1"],
+        "n_hidden": 16,
+        "window": 15 if has_few else 9,
         "stride": max(round(math.sqrt(corpus.lengths.mean()) / 4), 1),
         "n_positions": RELATIVE_POSITIONS,
         "embedding_size": 0,
-        "n_shared": T["fS"] if corpus.table.shape[1] < 8 else 0,
+        "n_shared": 64 if has_few else 0,
         "pair_span": 0,
         "generative_weight": 0.0,
     }
@@ -162,32 +142,40 @@ def is_exact_model(params: Params, shape: Shape) -> bool:
     return params["inference"] == "exact" and is_tractable(shape) and is_generative
 
 
+class _Descent(NamedTuple):
+    """The usual parameters of descent. The penalty is ``alpha`` times the number of rows."""
+
+    learning_rate: float
+    penalty: float
+    noise: float
+    dropout: float
+    init_scale: float
+    n_iter_no_change: int
+
+
+def _usual_descent(params: Params, shape: Shape, mean_length: float) -> _Descent:
+    if not shape.n_codes:
+        # Noise averages out over a wide vector, and would drown a narrow one.
+        return _Descent(0.03, 0.1, min(0.075 * math.sqrt(shape.width), 0.6), 0.0, 3.0, 2)
+    if not shape.is_one_hot:
+        return _Descent(0.02, 0.1, 0.4, 0.0, 2.0, 1)
+    # The paper's score is a plain sum over slices, so a step moves it further on longer strings.
+    rate = 0.03 / math.sqrt(max(mean_length / 20, 1))
+    if shape.window > 1:
+        return _Descent(rate, 0.4, 0.0, 0.15, 0.5, 2)
+    return _Descent(2 * rate, 0.7 if is_exact_model(params, shape) else 0.05, 0.0, 0.0, 1.0, 4)
+
+
 def resolve_training(
     params: Params, modules: Modules, n_rows: float, mean_length: float, device: Device
 ) -> Params:
     """Resolve the parameters of descent, for this many distinct rows in all calls so far."""
-    shape = modules.shape
+    usual = _usual_descent(params, modules.shape, mean_length)._asdict()
+    usual["alpha"] = usual.pop("penalty") / max(n_rows, 300)
     n_slices = mean_length / modules.stride
-    usual = {
-        "batch_size": _usual_batch_size(params, modules, n_rows, n_slices, device),
-        "n_iter_no_change": T["patience"],
-        "dropout": 0.0,
-        "alpha": T["alpha"] / max(n_rows, 300),
-        "learning_rate": T["lr"] if shape.n_codes else T["flr"],
-        "noise": T["noise"] if shape.n_codes else T["fnoise"] if not shape.n_shared else T["fnoise1"],
-        "init_scale": T["ui"] if shape.n_codes else T["fui"],
-    }
-    if shape.is_one_hot:
-        # The score is a plain sum over slices, so a step moves it further on longer strings.
-        rate = 0.03 / math.sqrt(max(mean_length / 20, 1))
-        usual |= {"learning_rate": rate, "alpha": 0.4 / max(n_rows, 300), "noise": 0.0}
-        usual |= {"dropout": 0.15, "init_scale": 0.5, "n_iter_no_change": 2}
-    if shape.is_one_hot and shape.window == 1:
-        strength = 0.7 if is_exact_model(params, shape) else 0.05
-        usual |= {"learning_rate": 2 * rate, "alpha": strength / max(n_rows, 300)}
-        usual |= {"dropout": 0.0, "init_scale": 1.0, "n_iter_no_change": 4}
-    if params["solver"] == "cg":
-        usual |= {"n_iter_no_change": 15}
+    usual["batch_size"] = _usual_batch_size(params, modules, n_rows, n_slices, device)
+    if params["solver"] == "cg":  # A line search gains far less than an epoch.
+        usual["n_iter_no_change"] = 15
     return _resolved(params, usual)
 
 
@@ -195,11 +183,9 @@ def _usual_batch_size(
     params: Params, modules: Modules, n_rows: float, n_slices: float, device: Device
 ) -> int:
     shape = modules.shape
-    # An update touches every symbol's weights, so a large alphabet needs large batches.
-    least = max(
-        64 if is_exact_model(params, shape) else min(max(T["P"] / (n_slices + 1), 8), T["B"]),
-        min(shape.n_codes / (n_slices + 1), n_rows / 16),
-    )
+    least = 64 if is_exact_model(params, shape) else np.clip(800 / (n_slices + 1), 8, 32)
+    # An update passes over every symbol's weights, so a large alphabet needs large batches.
+    least = max(least, min(shape.n_codes / (n_slices + 1), n_rows / 16))
     wanted = max(min(n_rows // 128, 8192 if device.is_gpu else 1024), least)
     if params["solver"] == "cg":
         wanted = 4096

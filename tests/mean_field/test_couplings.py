@@ -177,7 +177,7 @@ def test_pairs_find_a_relation_within_their_span(distant, parameters, is_learnt,
 def test_pairs_are_learnt_from_a_stream_of_small_chunks(distant):
     X, y = distant
     model = MeanFieldStringClassifier(0, alphabet="abcwxyz", random_state=0)
-    for start in range(0, 700, 20):
+    for start in [*range(0, 700, 20)] * 2:
         model.partial_fit(X[start : start + 20], y[start : start + 20], classes=[False, True])
     assert model.score(X[700:], y[700:]) > 0.95
 

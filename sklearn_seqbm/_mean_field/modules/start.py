@@ -13,10 +13,6 @@ from .objective import VECTOR_BOUND
 from .shape import BIAS, BY_POSITION, Shape
 
 _VECTOR_JITTER = 0.1
-POSITION_SPREAD = 0.7
-HIDDEN_BIAS = -3.0
-SHARED_BIAS = -0.5
-POWER = 2.0
 
 
 def neighbour_vectors(
@@ -24,7 +20,7 @@ def neighbour_vectors(
 ) -> np.ndarray:
     """Give each symbol a vector, near those of the symbols that have the same neighbours.
 
-    These are the leading eigenvectors of a random walk from symbol to neighbouring symbol, scaled
+    These are the leading eigenvectors of two random steps from symbol to neighbouring symbol, scaled
     so that the numbers along the strings have a root mean square of 1.
     """
     codes = corpus.ended(n_codes - 2).codes
@@ -38,7 +34,7 @@ def neighbour_vectors(
 
     vectors = np.zeros((n_codes, size))
     # The first eigenvector is the same for every symbol.
-    vectors[:, : len(strengths) - 1] = (scaling @ axes * strengths**POWER)[:, 1:]
+    vectors[:, : len(strengths) - 1] = (scaling @ axes * strengths**2)[:, 1:]
     spread = math.sqrt(np.average(np.square(vectors).mean(axis=1), weights=counts))
     return vectors / max(spread, 1e-12)
 
@@ -64,14 +60,16 @@ def initial_weights(
     if shape.n_codes:
         # A symbol may count only at one place. Descent finds that slowly, unless each shared unit
         # starts with some places of its own.
+        spread = min(0.2 * math.sqrt(shape.n_positions), 2)
         by_position = weights["shared_fields"][BY_POSITION:]
-        by_position[:] = rng.normal(0, POSITION_SPREAD, by_position.shape)
-        weights["shared_fields"][BIAS] = SHARED_BIAS
+        by_position[:] = rng.normal(0, spread, by_position.shape)
+        weights["shared_fields"][BIAS] = -0.8 * spread
 
     n_inputs = shape.n_shared or n_in_view
     weights["inputs"] = same_for_every_class("inputs", init_scale / math.sqrt(n_inputs))
     if shape.is_one_hot and shape.window == 1:
         # All order then lies in the links between slices, and zero is a saddle point for them.
         weights["between"] = same_for_every_class("between", init_scale / 2)
-    weights["fields"][BIAS] = -1 if shape.is_one_hot else HIDDEN_BIAS
+    # Units that are mostly off respond to rare events, wherever in a long sequence those come.
+    weights["fields"][BIAS] = -1 if shape.is_one_hot else -3
     return weights

@@ -92,7 +92,9 @@ class StringPredictor:
             survival = softmax(log_expit(-self._log_odds[t] - gains[:, -2]))
             rows = rng.choice(_N_FOLLOWED, _N_FOLLOWED, p=survival)
             weights = softmax(gains[:, :-2], axis=1)
-            states = self.advance(states, rows, draw_from_rows(weights, rows, rng.random(len(rows))))
+            states = self.advance(
+                states, rows, draw_from_rows(weights, rows, rng.random(len(rows)))
+            )
 
     def _gains(self, states: np.ndarray) -> np.ndarray:
         """Give the trigrams' log-probability of each next code, less the uniform one."""
