@@ -18,6 +18,7 @@ from .weights import Settings
 USUAL_NGRAM_ORDER = 6
 _TYPICAL_SYMBOLS = 30_000
 _TYPICAL_FRAMES = 14_000
+_FEW_SYMBOLS = 1_500
 _REPEATS = 1.25
 _MAX_COPIES = 3
 _OFTEN = 64
@@ -120,6 +121,11 @@ def resolve_for_symbols(
     # The rate and the search answer to repeats only so far: steps must stay stable.
     boost = min(repetition, 4)
     rate = 0.025 * min(256 / n_hidden, 1) * boost**0.25 / max(scarcity, 1) ** 0.2
+    if not streaming:
+        # Too little data to stop early on would be learnt by heart, so steps shrink with it.
+        # A handful of sequences should still leave their mark.
+        n_symbols = float(rows.counts @ rows.corpus.lengths)
+        rate *= min(max(n_symbols / _FEW_SYMBOLS, 0.2), 1.0)
     if evidence.has_repeats and not streaming:
         rate *= 3
         decay /= 2

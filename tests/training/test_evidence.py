@@ -109,3 +109,19 @@ def test_the_resolved_parameters_fit_the_same_model(model, X, weights):
     assert "auto" not in named.get_params().values()
     named.fit(X, sample_weight=weights)
     np.testing.assert_array_equal(named.score_samples(X), model.score_samples(X))
+
+
+def test_rare_sequences_of_frames_are_not_worn_away():
+    X = np.random.default_rng(1).integers(2, size=(8, 2, 8))
+    counts = zipf_counts(8)
+    model = BernoulliRTRBM(random_state=0).fit(X, sample_weight=counts)
+    ratios = np.exp(model.score_samples(X)) / (counts / counts.sum())
+    assert ratios.min() > 0.2 and ratios.max() < 5  # Contrastive divergence is no more exact.
+
+
+def test_a_few_dozen_words_are_not_learnt_by_heart():
+    X = TEST_WORDS[::40]
+    options = {"alphabet": LETTERS, "random_state": 0}
+    bigram = NGramSequenceModel(2, **options).fit(X)
+    others = sorted(set(TEST_WORDS) - set(X))
+    assert loss(RTRBMSequenceModel(**options).fit(X), others) < loss(bigram, others)

@@ -33,20 +33,21 @@ contrast(int n_nodes, const float* frames, const float* weights, const float* bi
          const float* visible, const float* base, int n_hidden, int n_features,
          int one_scout_in, int n_sweeps, unsigned seed, float* dreams, float* asleep,
          float* d_driven, float* d_biases, float* d_fed, float* d_kept, float* d_visible,
-         double* loss) {
+         float* log_odds, double* loss) {
     const Tile tile(nullptr, n_nodes);
     float *fed = d_fed, *on = asleep, *awake = d_kept;  // Each is done with before it is overwritten.
     // A node has a key, and each of its draws a number.
     const auto draw = [&](i64 node, i64 number, float mean) {
         return (float)(uniform(random_bits(seed, node), number) < mean);
     };
+    const auto is_scout = [&](i64 node) { return draw(node, -1, 1.0f / one_scout_in) > 0.0f; };
 
     multiply(tile, 0, kept, feedback, width, n_columns, [&](int i, const float* sums) {
         EACH_ROW(r) if (tile.has(r, 0)) {
             const i64 node = tile.node(r, 0), at = node * n_columns + i;
-            const bool is_scout = draw(node, -1, 1.0f / one_scout_in);
+            if (i == 0) log_odds[node] = 0.0f;
             fed[at] = visible[i] + sums[r];
-            dreams[at] = is_scout ? draw(node, i, sigmoid(base[i]) * (i < n_features)) : frames[at];
+            dreams[at] = is_scout(node) ? draw(node, i, sigmoid(base[i]) * (i < n_features)) : frames[at];
         }
     });
     for (i64 sweep = 1; sweep <= n_sweeps; ++sweep) {
@@ -64,6 +65,25 @@ contrast(int n_nodes, const float* frames, const float* weights, const float* bi
             }
         });
     }
+
+    // A scout's end replaces its frame with the odds of their probabilities.
+    multiply(tile, 0, dreams, drive, n_columns, width, [&](int j, const float* sums) {
+        EACH_ROW(r) if (tile.has(r, 0) && j < n_hidden && is_scout(tile.node(r, 0))) {
+            const i64 at = tile.node(r, 0) * width + j;
+            const float gain = softplus(biases[at] + sums[r]) - softplus(biases[at] + driven[at]);
+            atomicAdd(log_odds + tile.node(r, 0), gain);
+        }
+    });
+    EACH_OWN(i, n_columns) EACH_ROW(r) if (tile.has(r, 0) && is_scout(tile.node(r, 0))) {
+        const i64 at = tile.node(r, 0) * n_columns + i;
+        atomicAdd(log_odds + tile.node(r, 0), fed[at] * (dreams[at] - frames[at]));
+    }
+    __syncthreads();
+    EACH_OWN(i, n_columns) EACH_ROW(r) if (tile.has(r, 0) && is_scout(tile.node(r, 0))) {
+        const i64 node = tile.node(r, 0), at = node * n_columns + i;
+        if (draw(node, -2, sigmoid(log_odds[node])) == 0.0f) dreams[at] = frames[at];
+    }
+
     multiply(tile, 0, dreams, drive, n_columns, width, [&](int j, const float* sums) {
         EACH_ROW(r) if (tile.has(r, 0)) {
             const i64 at = tile.node(r, 0) * width + j;

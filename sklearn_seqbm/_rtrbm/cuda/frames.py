@@ -157,6 +157,7 @@ class CudaFrameObjective(FrameObjective, CudaObjective):
             d_fed,
             d_kept,
             gradient["visible"],
+            scratch("log_odds", n_nodes),
             loss,
         )
         multiply(trace.kept.T, d_fed, gradient["feedback"])

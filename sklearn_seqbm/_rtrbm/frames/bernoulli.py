@@ -1,5 +1,6 @@
 """The RTRBM for sequences of binary vectors."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -191,6 +192,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
             rng = self._training_rng()
             rows, table = self._read_rows(X, sample_weight)
             objective, schedule = self._plan(rows, table, streaming=False)
+            rows = _fill_a_batch(rows, objective)
             fitting, held = self._hold_out(rows) if self.early_stopping else (rows, None)
 
             start = self._starting_weights(objective.settings, rng)
@@ -442,6 +444,15 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         n_hidden = self.resolved_params_["n_hidden"]
         self._set_recurrence(weights, self.n_features_in_, n_hidden)
         self.feedback_weights_ = weights["feedback"][:n_hidden, : self.n_features_in_].T.copy()
+
+
+def _fill_a_batch(rows: Rows, objective: FrameObjective) -> Rows:
+    """Deal a few repeated rows out as copies: each has its own chains, which lessens the noise."""
+    n_copies = min(objective.batch_size // objective.n_items(rows), int(rows.unit))
+    if n_copies < 2:
+        return rows
+    copies = rows.take(np.repeat(np.arange(len(rows)), n_copies))
+    return replace(copies, unit=rows.unit / n_copies)
 
 
 def _fingerprints(corpus: Corpus, table: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._compute.device import Array, Device
+from ..._compute.simd import LANES
 
 MAX_ENUMERATED = 12
 _MAX_FLOATS = 2**19
@@ -64,11 +65,26 @@ class Machines:
         self._kernels.anneal(fields, layer.biases, layer.live, 0.0, 1.0, keys, 0, gains)
         return gains
 
+    def _own_log_weight(self, frames: Array) -> Array:
+        """Give the part of ``log_weight`` that depends on the frame."""
+        own = (frames * self.visible.biases).sum(axis=1, dtype=np.float64)
+        return own + self._summed_out(self.hidden, frames @ self.hidden.incoming)
+
     def log_weight(self, frames: Array) -> Array:
         """Give each frame's log-probability, but for the log partition function."""
-        own = (frames * self.visible.biases).sum(axis=1, dtype=np.float64)
-        coupled = self._summed_out(self.hidden, frames @ self.hidden.incoming)
-        return own + coupled + self._softplus_sums(self.hidden)
+        return self._own_log_weight(frames) + self._softplus_sums(self.hidden)
+
+    def accepts(self, proposals: Array, frames: Array) -> Array:
+        """Draw whether each proposal replaces its frame, by Barker's rule: shape (n_frames, 1).
+
+        The odds are the ratio of their probabilities.
+        """
+        log_odds = self._own_log_weight(proposals) - self._own_log_weight(frames)
+        draws = self.device.zeros(len(frames), LANES)
+        draws[:, 0] = log_odds
+        zeros = self.device.zeros(len(frames), LANES)
+        self._kernels.logistic(draws, zeros, self.visible.live, self.keys, self._seed())
+        return draws[:, :1] > 0
 
     def _repeated(self, n_copies: int, start: int, stop: int) -> "Machines":
         xp = self._xp

@@ -92,6 +92,8 @@ class FrameObjective(RecurrentObjective):
         dreams = frames + is_scout * (machines.draw_from_base() - frames)
         for _ in range(n_gibbs_steps):
             dreams = machines.sweep(dreams)
+        # Scouts also land in true but rare modes, which they would wear away if all were believed.
+        dreams = xp.where(is_scout & ~machines.accepts(dreams, frames), frames, dreams)
         awake = machines.respond(machines.hidden, frames, draw=False)
         asleep = machines.respond(machines.hidden, dreams, draw=False)
 
