@@ -2,10 +2,12 @@
 
 from ...._compute.cuda import Program, program
 
-SLAB = 16
+SLAB = 8
 """The positions that one thread sums before an atomic addition."""
+RUN = 4
+"""The positions that one thread takes together, on the way up."""
 FILES = ("layers.cu", "settling.cu", "exact.cu", "gibbs.cu")
-CONSTANTS = {"SLAB": SLAB}
+CONSTANTS = {"SLAB": SLAB, "RUN": RUN}
 
 
 def kernels() -> Program:

@@ -6,6 +6,11 @@
 enum { BIAS, AT_START, AT_END, BY_POSITION };
 
 #define EACH_OWN(i, n) for (int i = threadIdx.x; i < (n); i += blockDim.x)
+// Shares out among a block's threads each column of each run of RUN positions.
+#define EACH_RUN(column, n_columns, first, n_positions)                                      \
+    for (int column = threadIdx.x % max(n_columns, 1), first = threadIdx.x / max(n_columns, 1) * RUN; \
+         n_columns && first < n_positions;                                                   \
+         column += blockDim.x, first += column / n_columns * RUN, column %= n_columns)
 
 // These two are passed as arrays of int.
 struct Slot { int length, label; };
@@ -76,10 +81,10 @@ KERNEL read_rows(i64 batch, i64 n_batches, unsigned key, i64 n_rows, const i64* 
     __syncthreads();
 
     windows += start * n_in_view;
-    EACH_OWN(i, n_in_view) {
+    EACH_RUN(i, n_in_view, first, room) {
         const int shift = i / width - window / 2, k = i % width;
         const float common = uniform(seed + 1, slot * width + k);
-        for (int t = 0; t < room; ++t) {
+        for (int t = first; t < min(first + RUN, room); ++t) {
             const bool is_inside = 0 <= t + shift && t + shift < length;
             const int code = is_inside ? places[t + shift].code : n_vectors - 2;
             float value = t >= length ? 0.0f : vectors ? vectors[(i64)code * width + k] : k == code;
@@ -88,30 +93,27 @@ KERNEL read_rows(i64 batch, i64 n_batches, unsigned key, i64 n_rows, const i64* 
             windows[(i64)t * n_in_view + i] = value;
         }
     }
-    EACH_OWN(unit, n_hidden)
-        for (int t = 0; t < room; ++t)
+    EACH_RUN(unit, n_hidden, first, room)
+        for (int t = first; t < min(first + RUN, room); ++t)
             inputs[(start + t) * n_hidden + unit] = field_at(fields, n_hidden, n_positions, places[t], unit);
     if (!n_shared) return;
     __syncthreads();
 
-    // Each weight that a thread loads serves several positions.
-    constexpr int AT_ONCE = 4;
-    EACH_OWN(unit, n_shared)
-        for (int first = 0; first < room; first += AT_ONCE) {
-            float sums[AT_ONCE] = {};
-            for (int i = 0; i < n_in_view; ++i) {
-                const float weight = shared_weights[(i64)i * n_shared + unit];
+    // Each weight that a thread loads serves a whole run.
+    EACH_RUN(unit, n_shared, first, room) {
+        float sums[RUN] = {};
+        for (int i = 0; i < n_in_view; ++i) {
+            const float weight = shared_weights[(i64)i * n_shared + unit];
 #pragma unroll
-                for (int r = 0; r < AT_ONCE; ++r)
-                    sums[r] += weight * windows[(i64)min(first + r, room - 1) * n_in_view + i];
-            }
-#pragma unroll
-            for (int r = 0; r < AT_ONCE; ++r) {
-                if (first + r >= room) break;
-                const float input = sums[r] + field_at(shared_fields, n_shared, n_positions, places[first + r], unit);
-                shared[(start + first + r) * n_shared + unit] = input < 0.0f ? 0.0f : input;
-            }
+            for (int r = 0; r < RUN; ++r) sums[r] += weight * windows[(i64)min(first + r, room - 1) * n_in_view + i];
         }
+#pragma unroll
+        for (int r = 0; r < RUN; ++r) {
+            if (first + r >= room) break;
+            const float input = sums[r] + field_at(shared_fields, n_shared, n_positions, places[first + r], unit);
+            shared[(start + first + r) * n_shared + unit] = input < 0.0f ? 0.0f : input;
+        }
+    }
 }
 
 // The rows of the flattened `visible` that a position uses: this one, and `place.code` itself.

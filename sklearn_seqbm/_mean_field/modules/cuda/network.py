@@ -14,7 +14,7 @@ from ...._training.objective import Scratch
 from ..shape import Settling, Shape
 from .batches import Batch, Deck, Shard
 from .inference import Exact, MeanField
-from .launching import SLAB, kernels
+from .launching import RUN, SLAB, kernels
 
 
 class Goal(NamedTuple):
@@ -103,10 +103,11 @@ class CudaNetwork:
             means=scratch("means", deck.n_positions, n_hidden),
             chain_scores=scratch("chain_scores", deck.n_slots, self.n_chains),
         )
+        n_runs = -(-deck.n_positions // (deck.n_slots * RUN))
         vectors = weights["vectors"] if deck.table is None else deck.table
         kernels().read_rows.in_blocks(
             deck.n_slots,
-            block_for(max(windows.shape[1], n_shared, n_hidden)),
+            block_for(n_runs * max(windows.shape[1], n_shared, n_hidden)),
             shard.number,
             deck.n_batches,
             shard.key,
