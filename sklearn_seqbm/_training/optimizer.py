@@ -33,7 +33,8 @@ class Evaluator:
 
         def work(i: int) -> None:
             loss, gradient = self.losses[int(not learn), i], self._views[i] if learn else None
-            self.objective.accumulate(weights, shards[i], self._scratch, loss, gradient)
+            with np.errstate(over="ignore", invalid="ignore"):  # Divergence has its own error.
+                self.objective.accumulate(weights, shards[i], self._scratch, loss, gradient)
 
         self._run(work, range(len(shards)))
 
@@ -141,11 +142,11 @@ class Optimizer(Evaluator):
         step = (self._adam, rate, 1 / mass, correction, float(blend), self._forgetting)
         self._run(lambda part: self._update(part, self._n_parts, *step), range(self._n_parts))
 
-    def take_checked_loss(self, mass: float) -> float:
+    def take_checked_loss(self, mass: float, *, rows_are_to_blame: bool = False) -> float:
         """Give and reset the mean training loss. Raise if it is NaN, or far worse than guessing."""
         loss = float(self.take_losses()[0] / mass)
         chance = self.objective.chance_loss()
-        if not loss < 5 * chance + 5:
+        if not loss < (math.inf if rows_are_to_blame else 5 * chance + 5):
             raise ValueError(
                 f"Training diverged: the loss reached {loss:.3g}, where guessing gives "
                 f"{chance:.3g}. Lower learning_rate, which is {self._learning_rate:g}."

@@ -27,6 +27,7 @@ from .schedule import Epoch, Schedule
 
 # Weights from early in a stream were still being learnt, so the average spans only this much of it.
 _AVERAGED_SHARE = 1 / 8
+_WILD_CHANGE = 5.0  # Of one weight, in one call.
 
 
 @part
@@ -79,11 +80,14 @@ class Stream:
             span += count * _AVERAGED_SHARE if schedule.averaging else 0
             optimizer.step(batch, mass / len(batches), rate, count / max(span, count))
 
-        loss = optimizer.take_checked_loss(mass)
+        # A sound model may well find a chunk of odd rows far less likely than guessing does.
+        final_state = objective.device.get(optimizer.state)
+        is_steady = np.abs(final_state[0] - state[0]).max(initial=0) < _WILD_CHANGE
+        loss = optimizer.take_checked_loss(mass, rows_are_to_blame=is_steady)
         weights = optimizer.averaged_weights()
         following = type(self)(
             span,
-            objective.device.get(optimizer.state),
+            final_state,
             optimizer.n_updates,
             self.n_batches + len(batches) * fill,
         )

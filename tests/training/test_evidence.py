@@ -125,3 +125,9 @@ def test_a_few_dozen_words_are_not_learnt_by_heart():
     bigram = NGramSequenceModel(2, **options).fit(X)
     others = sorted(set(TEST_WORDS) - set(X))
     assert loss(RTRBMSequenceModel(**options).fit(X), others) < loss(bigram, others)
+
+
+def test_a_very_unlikely_row_is_not_taken_for_divergence():
+    model = RTRBMSequenceModel(16, max_iter=1, random_state=0).fit(["ab", "abc"])
+    model.intercept_visible_ = model.intercept_visible_ - [0, 0, 30, 0]
+    assert model.partial_fit(["cccccccc"]).loss_curve_[-1] > 20

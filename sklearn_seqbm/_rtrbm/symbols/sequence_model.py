@@ -14,7 +14,7 @@ from ..._sequence_model.predictor import Predictor, unknown_probability
 from ..._training.layout import Weights
 from ..._training.loop import descend
 from ..._training.progress import Monitor, Progress, extend_curves
-from ..._training.rows import Rows, balanced_rows
+from ..._training.rows import MIN_HELD_OUT, Rows, balanced_rows
 from ..._training.schedule import Epoch, Schedule
 from ..._training.seen import Seen
 from ..._training.stream import Stream
@@ -426,12 +426,16 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         """Revise the counts' share by how both parts score a chunk, in proportion to its size."""
         evidence = self._share_evidence_ or ShareEvidence.favouring(self.ngram_share_)
         gains = self._gains(self._weights(), counts, rows)
-        evidence = evidence.with_any_rows(gains, self._stream_.share_of(rows))
+        evidence = evidence.with_any_rows(gains, self._say_of(rows))
         new = rows.where(self._seen_.are_surely_new(rows.corpus.fingerprints()))
         if len(new):
             gains = self._gains(self._weights(), counts, new)
-            evidence = evidence.with_new_rows(gains, self._stream_.share_of(new))
+            evidence = evidence.with_new_rows(gains, self._say_of(new))
         self._set_share(evidence)
+
+    def _say_of(self, rows: Rows) -> float:
+        """Give a chunk's share of the data, less where its rows, however heavy, are few."""
+        return self._stream_.share_of(rows) * min(len(rows) / MIN_HELD_OUT, 1)
 
     def _gains(self, weights: Weights, counts: Counts, rows: Rows) -> np.ndarray:
         n_hidden = len(self.components_)
