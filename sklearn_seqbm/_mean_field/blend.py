@@ -82,7 +82,7 @@ def fit_blend(
     """Give the blend that suits ``new``, whose sequences the terms had not learnt.
 
     ``repeats`` stands for the sequences that will come again, which the terms know. ``trust`` below
-    1 keeps the terms nearer their usual proportions. With too few rows to judge by, the blend stays.
+    1 keeps the terms nearer their usual proportions. Too few rows leave the blend as it is.
     """
     is_known = classes.masses > 0
     new = new.among(is_known)

@@ -102,11 +102,21 @@ def _blank_modules(params: Params, corpus: Corpus, n_codes: int, n_classes: int)
         int(params["n_positions"] or 0),
         width,
         int(params["n_shared"]) if n_hidden else 0,
-        # The paper's score is the free energy itself. Scaled, one rate suits all lengths.
-        gain=n_slices**-0.5 if width else 1.0,
+        _gain(n_slices, width, frame_windows is not None),
     )
     layout_of(shape)
     return Modules(shape, settling_for(params, shape), {}, frame_windows)
+
+
+def _gain(n_slices: float, width: int, has_frames: bool) -> float:
+    """Give the factor on the free energy, which lets one learning rate suit all lengths.
+
+    The slices of a signal all say much the same, so they are averaged. One motif may decide a
+    string, so its slices keep more say. With one-hot symbols the score is the paper's plain sum.
+    """
+    if has_frames:
+        return 1 / n_slices
+    return n_slices**-0.5 if width else 1.0
 
 
 def _check_n_features(n_features: int) -> None:

@@ -156,7 +156,7 @@ class _Descent(NamedTuple):
 def _usual_descent(params: Params, shape: Shape, mean_length: float) -> _Descent:
     if not shape.n_codes:
         # Noise averages out over a wide vector, and would drown a narrow one.
-        return _Descent(0.03, 0.1, min(0.075 * math.sqrt(shape.width), 0.6), 0.0, 3.0, 2)
+        return _Descent(0.03, 0.1, min(0.075 * math.sqrt(shape.width), 0.6), 0.15, 3.0, 2)
     if not shape.is_one_hot:
         return _Descent(0.02, 0.1, 0.4, 0.0, 2.0, 1)
     # The paper's score is a plain sum over slices, so a step moves it further on longer strings.

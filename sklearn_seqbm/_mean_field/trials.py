@@ -20,8 +20,7 @@ Split = tuple[Rows, Rows]
 
 def _first_occurrences(rows: Rows) -> np.ndarray:
     """Give each row's share of the first time that its sequence came, under any label."""
-    _, sequences = np.unique(rows.corpus.fingerprints(), return_inverse=True)
-    return rows.counts / np.maximum(np.bincount(sequences, rows.counts), 1)[sequences]
+    return rows.counts / np.maximum(rows.sequence_totals(), 1)
 
 
 def _trial(machine: Machine, rows: Rows, counts: np.ndarray, device: Device) -> Trial:

@@ -28,6 +28,11 @@ class Rows:
         """How many times each row occurred."""
         return self.weights.astype(np.float64) * self.unit
 
+    def sequence_totals(self) -> np.ndarray:
+        """Give how many times each row's sequence occurred, in all its copies and classes."""
+        _, sequences = np.unique(self.corpus.fingerprints(), return_inverse=True)
+        return np.bincount(sequences, self.counts)[sequences]
+
     def __len__(self) -> int:
         return len(self.corpus)
 

@@ -20,8 +20,8 @@ def neighbour_vectors(
 ) -> np.ndarray:
     """Give each symbol a vector, near those of the symbols that have the same neighbours.
 
-    These are the leading eigenvectors of two random steps from symbol to neighbouring symbol, scaled
-    so that the numbers along the strings have a root mean square of 1.
+    These are the leading eigenvectors of two random steps from symbol to neighbouring symbol,
+    scaled so that the numbers along the strings have a root mean square of 1.
     """
     codes = corpus.ended(n_codes - 2).codes
     steps = coo_array((np.ones(len(codes) - 1), (codes[:-1], codes[1:])), (n_codes, n_codes))

@@ -78,7 +78,12 @@ class Trainer:
         return replace(modules, weights=weights)
 
     def _prepared(self, modules: Modules, rows: Rows) -> Rows:
-        """Give the rows with their class weights, and with a position for each slice."""
+        """Give the rows as the loss weighs them, with a position for each slice."""
+        if not modules.shape.is_one_hot:
+            # A sequence counts for the root of its frequency. The couplings know the common ones,
+            # and new sequences are more like the rare ones.
+            weights = rows.weights / np.sqrt(np.maximum(rows.sequence_totals(), 1))
+            rows = replace(rows, weights=weights * (rows.weights.sum() / weights.sum()))
         return replace(self.classes.weigh(rows), corpus=modules.read(rows.corpus))
 
     def _objective(self, modules: Modules, rows: Rows) -> ModuleObjective:

@@ -15,7 +15,7 @@ from ..._input.corpus import offsets_of
 from ..._parts import part
 from ..frames import FrameCorpus
 
-_REACH = 0.3  # To each side, as a share of the mean length.
+_REACH = 0.04  # The mean width of a span, as a share of the mean length.
 _LEAST_SCALE = 1e-3
 _CHUNK_FLOATS = 2**18
 
@@ -24,7 +24,7 @@ def _span_edges(window: int, mean_length: float) -> np.ndarray:
     """Give the ``window + 1`` edges of the spans, as offsets from the central frame."""
     n_before = window // 2
     steps = np.arange(1, n_before + 1)
-    stretch = max(_REACH * mean_length / max(n_before, 1), 1)
+    stretch = max(_REACH * mean_length, 1)
     reaches = np.rint(steps * np.geomspace(1, stretch, n_before)).astype(np.int64)
     return np.concatenate([-reaches[::-1], [0, 1], reaches + 1])[: window + 1]
 
