@@ -8,7 +8,6 @@ from textwrap import indent
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import SymbolEstimator
@@ -172,9 +171,9 @@ class Constraints:
             if length == self.max_length:
                 logits[:, :-2] = -np.inf
                 logits[:, -2] = 0
-        totals = logsumexp(logits, axis=1, keepdims=True)
-        # A state that could only have ended keeps a row of zero probabilities.
-        return logits - np.where(np.isfinite(totals), totals, 0)
+        # The floors let a state that could only have ended keep a row of zero probabilities.
+        logits -= logits.max(axis=1, keepdims=True, initial=np.finfo(float).min)
+        return logits - np.log(np.maximum(np.exp(logits).sum(axis=1, keepdims=True), 1))
 
     def with_prefix(self, corpus: Corpus) -> Corpus:
         """Put the prefix before each sequence."""

@@ -27,7 +27,10 @@ from .constraints import Constraints
 from .predictor import Predictor
 from .tree import PrefixTree
 
+EXACT = -1
 _N_THRESHOLD_PASSES = 4
+_NARROWEST = 20.0
+_YIELD = 0.25
 
 
 class Pool(NamedTuple):
@@ -35,18 +38,20 @@ class Pool(NamedTuple):
 
     corpus: Corpus
     log_weights: np.ndarray
-    is_exact: np.ndarray
-    """Whether a weight is the sequence's own probability. Otherwise it stands for others too."""
+    families: np.ndarray
+    """A number for each sequence's first ancestor that stayed by chance, and so stands for others
+    too. It is ``EXACT`` where there was none, and the weight is the sequence's own probability."""
 
 
 @allocating_kernel
 def _chances(
-    log_weights: np.ndarray, strata: np.ndarray, n_strata: int, width: int, log_found: float
+    log_weights: np.ndarray, strata: np.ndarray, n_strata: int, width: float, log_found: float
 ) -> np.ndarray:
     """Give each child's chance of staying, ``min(1, weight / threshold of its stratum)``.
 
-    A stratum's chances sum to its share of ``width``, or to less once its whole weight is below
-    what has been found, since it can then add little. That is what ends a run.
+    A stratum's chances sum to an equal share of ``width``, or to its share by weight if that is
+    more: heavy strata then have one threshold, and particles pass among them without loss. They sum
+    to less once the stratum weighs less than what has been found, which is what ends a run.
     """
     peaks = np.full(n_strata, -np.inf)
     for i in range(len(strata)):
@@ -55,9 +60,11 @@ def _chances(
     share = width / max(np.isfinite(peaks).sum(), 1)
 
     weights = np.zeros(len(strata))
+    masses = np.zeros(n_strata)
     for i in range(len(strata)):
         if strata[i] != DEAD:
             weights[i] = math.exp(log_weights[i] - peaks[strata[i]])
+            masses[strata[i]] += weights[i]
     # Children above the threshold take one place each, and the others share the places left.
     thresholds = np.full(n_strata, np.inf)
     for _ in range(_N_THRESHOLD_PASSES):
@@ -71,10 +78,16 @@ def _chances(
         for stratum in range(n_strata):
             if places[stratum] > 0:
                 thresholds[stratum] = max(below[stratum] / places[stratum], 1e-300)
+    top = peaks.max()
+    total = 0.0
+    for stratum in range(n_strata):
+        total += masses[stratum] * math.exp(peaks[stratum] - top)
+    log_common = top + math.log(total / width)
     for stratum in range(n_strata):
         if np.isfinite(peaks[stratum]):
+            common = math.exp(log_common - peaks[stratum])
             floor = math.exp(log_found - peaks[stratum]) / share
-            thresholds[stratum] = max(thresholds[stratum], floor)
+            thresholds[stratum] = max(min(thresholds[stratum], common), floor)
 
     for i in range(len(strata)):
         if weights[i] > 0:
@@ -130,30 +143,33 @@ def fill_pool(
     """
     tree = PrefixTree(predictor, constraints)
     n_strata = tree.end_stratum + 1
-    # For each leaf: its log-weight, and the part of that which is owed to thinning.
     log_weights = np.zeros(1)
-    boosts = np.zeros(1)
+    families = np.full(1, EXACT)
     ended_weights = []
-    ended_boosts = []
+    ended_families = []
     log_found = -np.inf
     while tree.n_leaves and tree.work <= most_work:
         candidates, strata = tree.children(log_weights)
-        chances = _chances(candidates, strata, n_strata, width, log_found)
+        # The filter narrows as its work runs out, so that it ends before the work does.
+        room = max(width * (1 - min(2 * tree.work / most_work, 1)), _NARROWEST)
+        chances = _chances(candidates, strata, n_strata, room, log_found)
         uniforms = rng.random(len(chances) + n_strata)
         kept = np.flatnonzero(_pivotal_sample(chances, strata, n_strata, uniforms))
         parents = kept // (len(candidates) // tree.n_leaves)
         log_weights = candidates[kept] - np.log(chances[kept])
-        boosts = boosts[parents] - np.log(chances[kept])
+        families = families[parents]
+        is_founder = (families == EXACT) & (chances[kept] < 1)
+        families[is_founder] = rng.integers(2**62, size=is_founder.sum())
 
         is_end = tree.grow(kept)
         ended_weights.append(log_weights[is_end])
-        ended_boosts.append(boosts[is_end])
+        ended_families.append(families[is_end])
         log_found = np.logaddexp.reduce(log_weights[is_end], initial=log_found)
         log_weights = log_weights[~is_end]
-        boosts = boosts[~is_end]
+        families = families[~is_end]
 
     log_weights = np.concatenate(ended_weights) - (np.inf if tree.n_leaves else 0)
-    return Pool(tree.finished(), log_weights, np.concatenate(ended_boosts) == 0), tree.work
+    return Pool(tree.finished(), log_weights, np.concatenate(ended_families)), tree.work
 
 
 def draw_from_pool(pool: Pool, n_wanted: int, unique: bool, rng: np.random.Generator) -> np.ndarray:
@@ -162,7 +178,7 @@ def draw_from_pool(pool: Pool, n_wanted: int, unique: bool, rng: np.random.Gener
     if not len(rows):
         return rows
     log_weights = pool.log_weights[rows]
-    is_inexact = ~pool.is_exact[rows]
+    is_inexact = pool.families[rows] != EXACT
     if unique:
         drawn = np.argsort(-log_weights - rng.gumbel(size=len(rows)))[:n_wanted]
     else:
@@ -170,10 +186,15 @@ def draw_from_pool(pool: Pool, n_wanted: int, unique: bool, rng: np.random.Gener
     if not is_inexact.any():
         return rows[drawn]
 
-    # The inexact rows are themselves a sample, which yields a quarter of its effective size.
+    # The inexact rows are themselves a sample, whose effective size is about its number of
+    # families. Drawing more than a part of that would give many sequences with one beginning.
     inexact = rng.permutation(np.flatnonzero(is_inexact))
+    # A family's rows lie together, so that the evenly spaced draws below fall in different ones.
+    inexact = inexact[np.argsort(pool.families[rows[inexact]], kind="stable")]
     shares = _shares(log_weights[inexact])
-    drawn = drawn[np.cumsum(is_inexact[drawn]) <= math.ceil(0.25 / (shares @ shares))]
+    _, families = np.unique(pool.families[rows[inexact]], return_inverse=True)
+    size = 1 / np.square(np.bincount(families, shares)).sum()
+    drawn = drawn[np.cumsum(is_inexact[drawn]) <= math.ceil(_YIELD * size)]
     places = np.flatnonzero(is_inexact[drawn])
     if len(places) and not unique:
         # Such a row drawn twice would be a repeat that the model seldom makes. Evenly spaced

@@ -234,7 +234,7 @@ class Sampler:
         merged = Pool(
             Corpus.concatenate([pool.corpus for pool in pools]),
             np.concatenate([pool.log_weights for pool in pools]),
-            np.concatenate([pool.is_exact for pool in pools]),
+            np.concatenate([pool.families for pool in pools]),
         )
         labels = np.repeat(used, [len(pool.corpus) for pool in pools])
         rows = draw_from_pool(merged, n_wanted, self._unique, self._rng)

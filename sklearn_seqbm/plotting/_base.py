@@ -68,11 +68,13 @@ def add_legend(ax: Any, lines: list[Any], labels: list[Any]) -> None:
 
 
 def label_steps(ax: Any, symbols: Sequence[Any]) -> None:
-    """Label the x axis by a sequence's symbols, or by position where there are too many to read."""
-    if len(symbols) <= _MAX_LABELS:
+    """Label the x axis by a sequence's symbols, or by position for frames or too many symbols."""
+    if len(symbols) <= _MAX_LABELS and not isinstance(symbols[0], Position):
         label_symbols(ax.xaxis, symbols)
-    is_named = len(symbols) <= _MAX_LABELS and not isinstance(symbols[0], Position)
-    ax.set_xlabel("Symbol" if is_named else "Position")
+        ax.set_xlabel("Symbol")
+    else:
+        ax.xaxis.get_major_locator().set_params(integer=True)
+        ax.set_xlabel("Position")
 
 
 class Position(int):

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.models import hmm, ngram, rtrbm
+from support.models import CLASSIFIERS, hmm, ngram, rtrbm
 from support.oracles import assert_drawn_from, strings_up_to
 
 from sklearn_seqbm._sequence_model.constraints import Constraints
-from sklearn_seqbm._sequence_model.particles import fill_pool
+from sklearn_seqbm._sequence_model.particles import EXACT, fill_pool
 from sklearn_seqbm._sequence_model.pattern import compile_pattern
 from sklearn_seqbm._sequence_model.sampler import Sampler, Source
 
@@ -73,7 +73,7 @@ def test_a_narrow_filter_has_unbiased_weights():
     for row in totals:
         pool, _ = fill_pool(ABC._predictor(), constraints, 20, rng)
         row += np.bincount(pool.corpus.lengths, np.exp(pool.log_weights), 8)
-    assert not pool.is_exact.all()
+    assert (pool.families != EXACT).any()
     expected = np.bincount(list(map(len, outcomes)), proba)
     errors = totals.std(axis=0) / np.sqrt(len(totals))
     assert (np.abs(totals.mean(axis=0) - expected) <= 4 * errors + 1e-6 * expected).all()
@@ -87,6 +87,8 @@ def test_a_rare_motif_in_long_strings_falls_anywhere_without_repeats():
     assert len(set(drawn)) == 400
     places = [text.index("GATTACAGGC") for text in drawn]
     assert_drawn_from(places, range(31), np.ones(31))
+    late = [text[:11] for text, place in zip(drawn, places, strict=True) if place > 10]
+    assert len(set(late)) > 0.95 * len(late)
 
 
 @pytest.mark.parametrize("pattern", ["*b", "*ccc"])
@@ -148,6 +150,16 @@ def test_classes_follow_bayes_rule_under_thinning(pattern):
     drawn, labels = sampler.sample_classes(sources, priors, 10_000)
     pairs = list(zip(drawn, labels.tolist(), strict=True))
     assert total_variation(pairs, list(joint), np.array(list(joint.values()))) < 0.04
+
+
+@pytest.mark.parametrize("make", CLASSIFIERS)
+def test_a_classifier_takes_a_pattern_as_evidence_of_the_class(make):
+    X = [stem + ending for ending in ("berg", "yama") for stem in strings_up_to("ame", 3)]
+    classifier = make().fit(X, [text[-4:] for text in X])
+    drawn, labels = classifier.sample(100, pattern="*berg")
+    assert len(matching("*berg", drawn)) == 100 and np.mean(labels == "berg") > 0.9
+    drawn, labels = classifier.sample(20, y="yama", pattern="*berg", unique=True)
+    assert len(set(matching("*berg", drawn))) == 20 and set(labels) == {"yama"}
 
 
 @pytest.mark.parametrize(
