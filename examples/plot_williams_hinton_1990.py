@@ -36,7 +36,10 @@ N_PER_CLASS, SEEDS, LIMIT = (150, range(1), 5) if QUICK else (1000, range(3), 20
 PAPER = {
     "window": 1,
     "n_positions": 0,
+    "embedding_size": 0,
+    "n_shared": 0,
     "ngram_order": 0,
+    "pair_span": 0,
     "generative_weight": 0,
     "solver": "cg",
     "validation_fraction": 0.5,

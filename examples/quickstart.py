@@ -2,15 +2,13 @@
 Quickstart
 ==========
 
-Learn English words and invent new ones; then tell which country a place name is from, and invent
-names for each. The first run also compiles the kernels.
+Learn English words and invent new ones; tell which country a place name is from, and invent names
+for each; then tell speakers apart. The first run also compiles the kernels.
 """
 
 # %%
 # Learn words
 # -----------
-
-from sklearn.model_selection import GridSearchCV
 
 from sklearn_seqbm import (
     HMMSequenceModel,
@@ -18,7 +16,7 @@ from sklearn_seqbm import (
     NGramSequenceModel,
     RTRBMSequenceModel,
 )
-from sklearn_seqbm.datasets import load_monosyllables, load_place_names
+from sklearn_seqbm.datasets import load_japanese_vowels, load_monosyllables, load_place_names
 
 words, test_words = load_monosyllables().data, load_monosyllables(subset="test").data
 print(f"Learning {len(words):,} English words. A first run pauses to compile.", flush=True)
@@ -43,18 +41,21 @@ print(f"\nLog-probability of 'blick': {blick:.1f}; of 'bnick': {bnick:.1f}")
 print("Invented words:", *rtrbm.sample(12, unique=True, exclude=words + test_words))
 
 # %%
-# Tune a classifier
-# -----------------
+# Classify and invent names
+# -------------------------
 names, countries = load_place_names(return_X_y=True)
-print(f"\nSearching over n_hidden on {len(names):,} place names.", flush=True)
-classifier = MeanFieldStringClassifier(random_state=0)
-search = GridSearchCV(classifier, {"n_hidden": [4, 8, 16]}, cv=2, verbose=2).fit(names, countries)
-accuracy = search.score(*load_place_names(subset="test", return_X_y=True))
-print(f"\nBest: {search.best_params_}. Test accuracy: {accuracy:.3f}")
+print(f"\nLearning {len(names):,} place names.", flush=True)
+classifier = MeanFieldStringClassifier(random_state=0).fit(names, countries)
+print(f"Test accuracy: {classifier.score(*load_place_names(subset='test', return_X_y=True)):.3f}")
+for country in classifier.classes_:
+    invented, _ = classifier.sample(5, y=country)
+    print(f"  {country:15}", ", ".join(invented))
 
 # %%
-# Invent names
-# ------------
-for country in search.classes_:
-    invented, _ = search.best_estimator_.sample(5, y=country)
-    print(f"  {country:15}", ", ".join(invented))
+# Classify speech
+# ---------------
+utterances, speakers = load_japanese_vowels(return_X_y=True)
+print(f"\nLearning {len(utterances)} utterances by nine speakers.", flush=True)
+classifier.fit(utterances, speakers)
+accuracy = classifier.score(*load_japanese_vowels(subset="test", return_X_y=True))
+print(f"Test accuracy: {accuracy:.3f}")

@@ -103,17 +103,8 @@ class MiniRocket(ClassifierMixin, BaseEstimator):
         return np.ascontiguousarray(block.transpose(0, 2, 1), dtype=np.float32)
 
 
-def _best(candidates: list[BaseEstimator], X: list[np.ndarray], y: np.ndarray) -> BaseEstimator:
-    """Give the candidate that does best on held-out rows; of equals, the first."""
-    train, held_out, labels, truth = hold_out(X, y, stratify=y)
-    return max(candidates, key=lambda model: clone(model).fit(train, labels).score(held_out, truth))
-
-
 def tuned_hmms(X: list[np.ndarray], y: np.ndarray, random_state: int = 0) -> GaussianHMMs:
-    """Give the unfitted HMMs whose number of states does best on held-out rows."""
-    return _best([GaussianHMMs(n_states, random_state) for n_states in (5, 3, 8)], X, y)
-
-
-def tuned_minirocket(X: list[np.ndarray], y: np.ndarray, random_state: int = 0) -> MiniRocket:
-    """Give the unfitted MiniRocket whose way with unequal lengths does best on held-out rows."""
-    return _best([MiniRocket(unequal, random_state) for unequal in ("stretch", "pad")], X, y)
+    """Give the unfitted HMMs whose states do best on held-out rows; of equals, the first."""
+    train, held_out, labels, truth = hold_out(X, y, stratify=y)
+    candidates = [GaussianHMMs(n_states, random_state) for n_states in (5, 3, 8)]
+    return max(candidates, key=lambda model: clone(model).fit(train, labels).score(held_out, truth))

@@ -15,8 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from _data import Split, chorales, hold_out, labelled, sequences
+from _anomalies import anomaly_rows
+from _data import Split, chorales, hold_out, labelled, sequences, signals
 from _linear import one_hot, tfidf
+from _signals import MiniRocket, tuned_hmms
 from scipy.special import log_softmax
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -28,12 +30,18 @@ from threadpoolctl import threadpool_limits
 
 from sklearn_seqbm import (
     BernoulliRTRBM,
+    GaussianHMMSequenceModel,
+    GenerativeClassifier,
     HMMSequenceModel,
     MeanFieldStringClassifier,
     NGramSequenceModel,
     RTRBMSequenceModel,
 )
-from sklearn_seqbm.datasets import load_monosyllables, make_cross_product_strings
+from sklearn_seqbm.datasets import (
+    load_monosyllables,
+    make_agreement_strings,
+    make_cross_product_strings,
+)
 
 Measures = dict[str, float]
 Row = tuple[str, bool, Callable[[int], Measures]]
@@ -93,7 +101,7 @@ def sequence_rows(folder: Path, name: str) -> Iterator[Row]:
         partial(best_of, [NGramSequenceModel(n, **reading) for n in range(2, 10)]),
     )
     hmms = [HMMSequenceModel(n, max_iter=60, **reading) for n in (10, 40)]
-    yield "hmmlearn", False, partial(best_of, hmms)
+    yield "HMM", False, partial(best_of, hmms)
     if not name.startswith("pautomac"):
         yield "LSTM", False, lstm
 
@@ -112,8 +120,8 @@ def classifier_rows(folder: Path, name: str) -> Iterator[Row]:
         return measures
 
     def ours(seed: int, **parameters: Any) -> Measures:
-        reading = {"separator": split.separator, "handle_unknown": "ignore"}
-        return judge(MeanFieldStringClassifier(random_state=seed, **reading, **parameters))
+        model = MeanFieldStringClassifier(separator=split.separator, random_state=seed)
+        return judge(model.set_params(**parameters))
 
     def validate(model: Any) -> float:
         model.fit(fitting, fitting_y)
@@ -130,10 +138,7 @@ def classifier_rows(folder: Path, name: str) -> Iterator[Row]:
     logistic = partial(LogisticRegression, solver="newton-cg")
     yield "MeanFieldStringClassifier()", True, ours
     yield "... n_hidden=0", True, partial(ours, n_hidden=0)
-    yield "... pair_span=0", True, partial(ours, pair_span=0)
-    yield "... n_exemplars=0", True, partial(ours, n_exemplars=0)
-    yield "... n_shared=0", True, partial(ours, n_shared=0)
-    yield "... ngram_order=0", True, partial(ours, ngram_order=0)
+    yield "... the modules alone", True, partial(ours, ngram_order=0, pair_span=0)
     svms = [LinearSVC(C=C, random_state=0) for C in (0.2, 0.5, 1, 3)]
     yield "TF-IDF, LinearSVC", False, partial(best_of, on_tfidf(svms))
     yield (
@@ -147,6 +152,53 @@ def classifier_rows(folder: Path, name: str) -> Iterator[Row]:
             False,
             partial(best_of, [one_hot(logistic(C=C)) for C in (0.1, 0.3, 1, 10)]),
         )
+
+
+def signal_rows(folder: Path, name: str) -> Iterator[Row]:
+    splits = signals(folder, name)
+
+    def judge(make: Callable[..., Any], seed: int) -> Measures:
+        """``make`` takes the training rows and a seed, and gives an unfitted model."""
+        scores = [
+            make(train, labels, seed).fit(train, labels).score(test, truth)
+            for train, labels, test, truth in splits
+        ]
+        return {"accuracy": np.mean(scores)}
+
+    def as_given(model: Any) -> Callable[[int], Measures]:
+        return partial(judge, lambda X, y, seed: clone(model).set_params(random_state=seed))
+
+    yield "MeanFieldStringClassifier()", True, as_given(MeanFieldStringClassifier())
+    yield "... n_hidden=1", True, as_given(MeanFieldStringClassifier(1))
+    yield "hmmlearn, with deltas", False, partial(judge, tuned_hmms)
+    yield "MiniRocket, padded", False, as_given(MiniRocket("pad"))
+    yield "MiniRocket, stretched", False, as_given(MiniRocket("stretch"))
+
+
+def signal_sample_rows(folder: Path, name: str) -> Iterator[Row]:
+    ((train, labels, _, _),) = signals(folder, "japanese_vowels")
+
+    def ours(seed: int) -> Measures:
+        model = MeanFieldStringClassifier(random_state=seed).fit(train, labels)
+        judge = GenerativeClassifier(GaussianHMMSequenceModel(), random_state=0).fit(train, labels)
+        return {"class agreed": judge.score(*model.sample(900))}
+
+    yield "MeanFieldStringClassifier()", True, ours
+
+
+def agreement_rows(folder: Path, name: str) -> Iterator[Row]:
+    """Ask the classifier whether a string's halves agree, where one bit in ten may not."""
+    train, test = (
+        make_agreement_strings(violations=0.5, subset=subset, return_X_y=True, random_state=0)
+        for subset in ("train", "test")
+    )
+
+    def ours(seed: int, **parameters: Any) -> Measures:
+        model = MeanFieldStringClassifier(random_state=seed, **parameters)
+        return {"accuracy": model.fit(*train).score(*test)}
+
+    yield "MeanFieldStringClassifier()", True, ours
+    yield "... pair_span=10", True, partial(ours, pair_span=10)
 
 
 def sample_rows(folder: Path, name: str) -> Iterator[Row]:
@@ -250,7 +302,12 @@ SETS = {
         ["place_names", "surnames", "pen_digits", "spoken_digits", "splice"], classifier_rows
     ),
     **dict.fromkeys(["place_names:30", "surnames:30", "pen_digits:30"], classifier_rows),
+    **dict.fromkeys(["spoken_digit_frames", "japanese_vowels"], signal_rows),
+    **dict.fromkeys(["GunPoint", "ArrowHead", "ItalyPowerDemand", "OSULeaf"], signal_rows),
+    **dict.fromkeys(["hdfs", "job_logs", "click_logs"], anomaly_rows),
     "samples": sample_rows,
+    "signal_samples": signal_sample_rows,
+    "agreement": agreement_rows,
     "count_costs": count_cost_rows,
     "cross_product": cross_product_rows,
     "jsb_chorales": chorale_rows,

@@ -28,7 +28,7 @@ def memory() -> Iterator[str]:
     models = {
         "RTRBMSequenceModel()": RTRBMSequenceModel(random_state=0),
         "... gated=False": RTRBMSequenceModel(gated=False, random_state=0),
-        "hmmlearn, 64 states": HMMSequenceModel(64, max_iter=30, random_state=0),
+        "HMM, 64 states": HMMSequenceModel(64, max_iter=30, random_state=0),
         "Kneser-Ney, order 6": NGramSequenceModel(6),
     }
     for n_bits in (14, 20):

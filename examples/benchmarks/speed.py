@@ -19,9 +19,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from _data import hold_out, labelled, sequences
+from _data import hold_out, labelled, sequences, signals
+from _first_fit import PEER, first_fit_seconds
 from _linear import tfidf
 from _lstm import LSTM
+from _signals import GaussianHMMs, MiniRocket
 from _timing import Job, in_turn, peak_megabytes, random_strings, seconds
 from hmmlearn.hmm import CategoricalHMM
 from nltk.lm import KneserNeyInterpolated
@@ -133,15 +135,35 @@ def rtrbm_use(folder: Path) -> Iterator[str]:
 
 
 def classifier(folder: Path) -> Iterator[str]:
-    for name in ("place_names", "surnames", "pen_digits"):
-        split, ours = labelled(folder, name), MeanFieldStringClassifier(**QUIET)
-        peer = make_pipeline(tfidf(5), LogisticRegression(C=30, solver="newton-cg"))
+    for name in ("place_names", "surnames", "pen_digits", "spoken_digits", "splice"):
+        split = labelled(folder, name)
+        ours = MeanFieldStringClassifier(separator=split.separator, **QUIET)
+        peer = make_pipeline(
+            tfidf(5, split.separator), LogisticRegression(C=30, solver="newton-cg")
+        )
         for method, data in (
             ("fit", (split.train, split.labels)),
             ("predict_proba", (split.test,)),
         ):
             jobs = (partial(getattr(model, method), *data) for model in (ours, peer))
             yield race(f"classifier {method}, {name}", "TF-IDF, logistic", *jobs)
+
+
+def frames(folder: Path) -> Iterator[str]:
+    train, labels, test, _ = signals(folder, "spoken_digit_frames")[0]
+    ours = MeanFieldStringClassifier(random_state=0)
+    for name, peer in (("hmmlearn, 5 states", GaussianHMMs()), ("MiniRocket", MiniRocket())):
+        peer.fit(train[::10], labels[::10]).predict(test[:2])  # MiniRocket compiles at first.
+        for method, data in (("fit", (train, labels)), ("predict", (test,))):
+            jobs = (partial(getattr(model, method), *data) for model in (ours, peer))
+            yield race(f"classifier {method}, spoken_digit_frames", name, *jobs)
+
+    rng = np.random.default_rng(0)
+    ours.set_params(max_iter=2, early_stopping=False)
+    for what, larger in (("sequences", (20_000, 20)), ("length", (2000, 200))):
+        data = [rng.normal(size=(*size, 13)) for size in ((2000, 20), larger)]
+        jobs = [lambda X=X: ours.fit(X, np.arange(len(X)) % 10).predict(X) for X in data]
+        yield row(f"classifier of frames, {what}", "10 times that", *in_turn(jobs, 1))
 
 
 def paper_task(folder: Path) -> Iterator[str]:
@@ -239,6 +261,11 @@ def start_up(folder: Path) -> Iterator[str]:
             yield row(work, "import sklearn.linear_model", *in_turn(jobs, 3))
 
 
+def first_fit(folder: Path) -> Iterator[str]:
+    for name in ("RTRBMSequenceModel", "MeanFieldStringClassifier"):
+        yield row(f"first fit after installing, {name}", PEER, *first_fit_seconds(name))
+
+
 def growth(folder: Path) -> Iterator[str]:
     """Fit for two epochs and score, at a base size and with one dimension ten times as large."""
     base = {"n_rows": 4000, "length": 8, "n_symbols": 30, "n_classes": 4}
@@ -264,11 +291,13 @@ PARTS = {
         rtrbm_training,
         rtrbm_use,
         classifier,
+        frames,
         paper_task,
         ngram,
         threads,
         nesting,
         start_up,
+        first_fit,
         growth,
     )
 }
