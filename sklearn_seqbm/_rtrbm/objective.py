@@ -60,7 +60,8 @@ class RecurrentObjective(Objective):
         return float(rows.weights.astype(np.float64) @ rows.corpus.lengths)
 
     def shards(self, rows: Rows, rng: np.random.Generator | None, progress: float) -> list[Shard]:
-        settings, codes = self.settings, rows.corpus.codes
+        settings = self.settings
+        codes = rows.corpus.codes
         pieces = truncated(rows.corpus, settings.bptt_steps)
         order = np.argsort(sort_keys(codes, pieces.starts, pieces.stops), kind="stable")
         n_shards = min(self.n_shards, len(order))

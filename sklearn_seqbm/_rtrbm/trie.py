@@ -60,7 +60,9 @@ def truncated(corpus: Corpus, n_steps: int) -> Pieces:
     counts = count_pieces(corpus, n_steps)
     rows = np.repeat(np.arange(len(corpus)), counts)
     ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    firsts, lengths, counts = corpus.offsets[rows], corpus.lengths[rows], counts[rows]
+    firsts = corpus.offsets[rows]
+    lengths = corpus.lengths[rows]
+    counts = counts[rows]
     counted = firsts + lengths * ranks // counts
     starts = np.maximum(counted - max(n_steps // 4, 1), firsts)
     return Pieces(rows, starts, counted, firsts + lengths * (ranks + 1) // counts)
@@ -96,10 +98,13 @@ def _count(
     """Fill the nodes each piece shares with the one before, and each level's two sizes."""
     for shard in range(len(bounds) - 1):
         for piece in range(bounds[shard], bounds[shard + 1]):
-            start, length, common = starts[piece], stops[piece] - starts[piece], 0
+            start = starts[piece]
+            length = stops[piece] - starts[piece]
+            common = 0
             if piece > bounds[shard]:
                 before = starts[piece - 1]
-                most, common = min(length, stops[piece - 1] - before), 1
+                most = min(length, stops[piece - 1] - before)
+                common = 1
                 while common < most and codes[start + common - 1] == codes[before + common - 1]:
                     common += 1
             shared[piece] = common
@@ -128,7 +133,8 @@ def _fill(
         for piece in range(bounds[shard], bounds[shard + 1]):
             parent = 0
             for depth in range(stops[piece] - starts[piece]):
-                level, index = firsts[shard] + depth, starts[piece] + depth
+                level = firsts[shard] + depth
+                index = starts[piece] + depth
                 if depth >= shared[piece]:
                     links[0, cursors[0, level]] = parent
                     links[1, cursors[0, level]] = codes[index - 1] if depth else 0
@@ -136,8 +142,10 @@ def _fill(
                 parent = cursors[0, level] - 1 - root
                 if index >= counted[piece]:
                     event = cursors[1, level]
-                    events[0, event], events[1, event] = parent, codes[index]
-                    events[2, event], positions[event] = piece, index
+                    events[0, event] = parent
+                    events[1, event] = codes[index]
+                    events[2, event] = piece
+                    positions[event] = index
                     cursors[1, level] += 1
 
 
@@ -151,20 +159,25 @@ def build_tries(
     bounds = np.unique(bounds)
     depths = np.maximum.reduceat(pieces.stops - pieces.starts, bounds[:-1])
     firsts = np.concatenate([[0], np.cumsum(depths)])
-    sizes, shared = np.zeros((2, firsts[-1] + 1), np.int64), np.empty(bounds[-1], np.int64)
+    sizes = np.zeros((2, firsts[-1] + 1), np.int64)
+    shared = np.empty(bounds[-1], np.int64)
     arguments = (codes, pieces.starts, pieces.counted, pieces.stops, bounds, firsts)
     _count(*arguments, sizes, shared)
     edges = sizes.cumsum(axis=1)
-    links, events = np.empty((2, edges[0, -1]), np.int32), np.empty((3, edges[1, -1]), np.int32)
+    links = np.empty((2, edges[0, -1]), np.int32)
+    events = np.empty((3, edges[1, -1]), np.int32)
     positions = np.empty(edges[1, -1], np.int64)
     _fill(*arguments, edges.copy(), shared, links, events, positions)
 
     event_weights = device.put(weights.astype(np.float32, copy=False).take(events[2]))
-    parents, inputs = device.put(links[0]), device.put(links[1])
-    nodes, targets = device.put(events[0]), device.put(events[1])
+    parents = device.put(links[0])
+    inputs = device.put(links[1])
+    nodes = device.put(events[0])
+    targets = device.put(events[1])
     # Each trie has its own copy of the edge it shares with the next, and counts from zero.
     shard_of = np.repeat(np.arange(len(depths)), depths + 1)
-    own, first = np.arange(len(shard_of)) - shard_of, firsts[shard_of]
+    own = np.arange(len(shard_of)) - shard_of
+    first = firsts[shard_of]
     levels, event_levels = edges.take(own, axis=1) - edges.take(first, axis=1)
     cuts = (firsts + np.arange(len(firsts)), *edges[:, firsts])
     return [

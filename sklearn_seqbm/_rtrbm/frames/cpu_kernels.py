@@ -50,7 +50,9 @@ def anneal(
     for row in range(n_rows):
         gain = splat(0.0)
         for j in range(0, width, LANES):
-            field, bias, real = load(fields, (row, j)), load(biases, (row, j)), load(live, (j,))
+            field = load(fields, (row, j))
+            bias = load(biases, (row, j))
+            real = load(live, (j,))
             now = bias + field * after
             gain += (softplus(now) - softplus(bias + field * before)) * real
             on = is_less(uniform_lanes(keys[row], seed + j), sigmoid(now) * real)

@@ -34,9 +34,13 @@ class Machines:
     def __init__(
         self, visible: Layer, hidden: Layer, base: Array, keys: Array, device: Device
     ) -> None:
-        self.visible, self.hidden, self.base = visible, hidden, base
-        self.keys, self.device = keys, device
-        self._kernels, self._xp = device.kernels(__package__), device.xp
+        self.visible = visible
+        self.hidden = hidden
+        self.base = base
+        self.keys = keys
+        self.device = device
+        self._kernels = device.kernels(__package__)
+        self._xp = device.xp
         self._counters = itertools.count(0, max(len(visible.live), len(hidden.live)))
 
     @property
@@ -61,7 +65,8 @@ class Machines:
 
     def _summed_out(self, layer: Layer, fields: Array) -> Array:
         """Give how much these fields raise the log of the sum over the layer. Overwrites them."""
-        gains, keys = self.device.zeros(len(fields)), self._xp.zeros(len(fields), dtype=np.uint32)
+        gains = self.device.zeros(len(fields))
+        keys = self._xp.zeros(len(fields), dtype=np.uint32)
         self._kernels.anneal(fields, layer.biases, layer.live, 0.0, 1.0, keys, 0, gains)
         return gains
 
@@ -104,7 +109,8 @@ class Machines:
         self, log_weights: Array, means: Array | None, n_copies: int
     ) -> tuple[Array, Array]:
         """Give the log of each machine's total weight, and its weighted mean of ``means``."""
-        xp, log_weights = self._xp, log_weights.astype(np.float64).reshape(-1, n_copies)
+        xp = self._xp
+        log_weights = log_weights.astype(np.float64).reshape(-1, n_copies)
         top = log_weights.max(axis=1, keepdims=True)
         shares = xp.exp(log_weights - top)
         mass = shares.sum(axis=1, keepdims=True)
@@ -116,10 +122,8 @@ class Machines:
     def _enumerate(
         self, start: int, stop: int, states: Array, with_means: bool
     ) -> tuple[Array, Array]:
-        copies, by_visible = (
-            self._repeated(len(states), start, stop),
-            self.visible.size <= self.hidden.size,
-        )
+        copies = self._repeated(len(states), start, stop)
+        by_visible = self.visible.size <= self.hidden.size
         listed, summed = (copies.visible, copies.hidden)[:: 1 if by_visible else -1]
         fields = self._xp.tile(states @ summed.incoming, (stop - start, 1))
         means = states = self._xp.tile(states, (stop - start, 1))
@@ -136,7 +140,9 @@ class Machines:
         The base has no weights, and the visible biases ``base``. Give the last frames, and the log
         of the importance weight of each chain.
         """
-        hidden, visible, log_weights = self.hidden, self.visible, self.device.zeros(len(frames))
+        hidden = self.hidden
+        visible = self.visible
+        log_weights = self.device.zeros(len(frames))
         excess = visible.biases - self.base
         for before, after in itertools.pairwise(gains.tolist()):
             fields = frames @ hidden.incoming
@@ -195,7 +201,8 @@ class Machines:
     def _estimate(
         self, start: int, stop: int, n_chains: int, n_steps: int, with_means: bool
     ) -> tuple[Array, Array]:
-        chains, means = self._repeated(n_chains, start, stop), None
+        chains = self._repeated(n_chains, start, stop)
+        means = None
         frames, log_weights = chains.anneal(n_steps)
         if with_means:  # Further sweeps leave the weights valid, and cut the variance.
             means = self.device.zeros(*frames.shape)
