@@ -14,8 +14,6 @@ from support.oracles import assert_drawn_from, strings_up_to
 from sklearn_seqbm._rtrbm.symbols import cpu_kernels
 from sklearn_seqbm._rtrbm.symbols.classes import SymbolClasses, classes_by_frequency
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-
 
 def successions(n_rows, n_symbols, seed=0):
     """Draw pairs of symbols, of which the second is one of five that the first's parity sets."""

@@ -17,7 +17,6 @@ def bits_carried(model, n_bits):
     return 2 * n_bits + model.fit(train).score(test) / np.log(2)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_gates_carry_the_bits_on_which_two_halves_agree():
     model = RTRBMSequenceModel(128, ngram_order=0, max_iter=12, random_state=0)
     assert 11 < bits_carried(model, 12) < 12

@@ -167,3 +167,22 @@ def test_the_order_cannot_change_in_mid_training():
     with pytest.raises(ValueError, match="ngram_order was 3"):
         model.set_params(ngram_order=4).partial_fit(WORDS)
     np.testing.assert_array_equal(model.score_samples(WORDS), before)
+
+
+def test_a_monitor_sees_the_mixture_and_changes_nothing(words):
+    X, test = words[::10], words[1::50]
+
+    def score(model):
+        if model.n_iter_ == 2:
+            scores.append(model.score_samples(test))
+
+    def stop(model):
+        if model.n_iter_ == 2:
+            raise StopIteration
+
+    scores = []
+    model = rtrbm(ngram_order=4, max_iter=5)
+    watched = model.fit(X, monitor=score).score_samples(test)
+    np.testing.assert_array_equal(model.fit(X).score_samples(test), watched)
+    np.testing.assert_array_equal(model.fit(X, monitor=stop).score_samples(test), scores[0])
+    assert model.ngram_share_ > 0

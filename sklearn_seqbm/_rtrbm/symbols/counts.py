@@ -1,7 +1,7 @@
 """The Kneser-Ney model that is mixed with the machine, and the evidence for its share."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -49,6 +49,17 @@ class Counts:
 
     def predictor(self, n_codes: int) -> NGramPredictor:
         return NGramPredictor(self.table, self.tally.order - 1, n_codes, is_smoothed=True)
+
+
+class CountedRows(NamedTuple):
+    """What a fit needs in order to weigh its counts."""
+
+    counts: Counts
+    """Those of all the rows."""
+    unexposed: Counts | None
+    """Those of ``fitting`` alone, where ``held`` is to judge them."""
+    fitting: Rows
+    held: Rows | None
 
 
 def gains_by_share(machine: Predictor, counts: Predictor, rows: Rows) -> np.ndarray:

@@ -31,7 +31,7 @@ from ..settings import (
 from ..start import start_for_symbols
 from ..weights import Settings
 from .classes import SymbolClasses, classes_by_frequency
-from .counts import Counts, ShareEvidence, gains_by_share
+from .counts import CountedRows, Counts, ShareEvidence, gains_by_share
 from .mixture import MixedPredictor
 from .objective import SymbolObjective
 from .predictor import SymbolPredictor
@@ -244,8 +244,8 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         sample_weight : array-like of shape (n_sequences,), default=None
             Counts, such as word frequencies.
         monitor : callable, default=None
-            Called with the estimator after each epoch. The dict of numbers that it returns goes
-            to ``monitor_curves_``. It may raise ``StopIteration`` to end training.
+            Called with the estimator, counts included, after each epoch. The dict of numbers that
+            it returns goes to ``monitor_curves_``. It may raise ``StopIteration`` to end training.
 
         Returns
         -------
@@ -258,21 +258,25 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             objective, schedule = self._plan(rows, streaming=False)
             order = self.resolved_params_["ngram_order"]
             fitting, held = self._hold_out(rows) if self.early_stopping or order else (rows, None)
+            counted = self._count_for_fit(rows, fitting, held) if order else None
 
             start = self._starting_weights(rows, objective.settings, rng)
             with objective.device.working() as run, Progress(self, monitor) as progress:
                 for epoch in descend(objective, schedule, start, fitting, held, rows, run, rng):
                     self._set_weights(epoch.weights)
+                    if counted and monitor is not None:
+                        self._mix_in(counted, epoch)
                     progress.report(epoch)
                     if progress.is_stopped:
                         break
             self._set_weights(progress.last.best)
             self._stream_ = Stream.after_fit(rows)
 
-            if order:
-                counts = self._count(rows)
-                self._weigh_counts(counts, fitting, held, progress.last)
-                self._counts_ = counts if self.ngram_share_ else None
+            if counted:
+                last = progress.last
+                self._mix_in(counted, last)
+                if held and np.isnan(last.validation_loss) and not last.is_cut_short:
+                    self._is_share_final_ = True
             progress.conclude()
         return self
 
@@ -404,21 +408,31 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             tally = self._counts_.tally
         return Counts.of(tally, rows, self._n_codes, self._seen_.n_passes)
 
-    def _weigh_counts(self, counts: Counts, fitting: Rows, held: Rows | None, last: Epoch) -> None:
-        """Fit the counts' share on the held-out rows, with both parts as they were without them."""
-        if self._is_share_final_:
-            return
-        evidence = ShareEvidence.favouring()
-        if held and last.unexposed:
+    def _count_for_fit(self, rows: Rows, fitting: Rows, held: Rows | None) -> CountedRows:
+        counts = self._count(rows)
+        unexposed = None
+        if held and not self._is_share_final_:
             unexposed = Counts.of(Tally.empty(counts.tally.order), fitting, self._n_codes)
-            gains = self._gains(last.unexposed, unexposed, held)
+        return CountedRows(counts, unexposed, fitting, held)
+
+    def _mix_in(self, counted: CountedRows, epoch: Epoch) -> None:
+        """Give the model the counts that it keeps if training ends at this epoch."""
+        if not self._is_share_final_:
+            self._weigh_counts(counted, epoch)
+        self._counts_ = counted.counts if self.ngram_share_ else None
+
+    def _weigh_counts(self, counted: CountedRows, epoch: Epoch) -> None:
+        """Fit the counts' share on the held-out rows, with both parts as they were without them."""
+        counts, unexposed, fitting, held = counted
+        evidence = ShareEvidence.favouring()
+        if held and unexposed and epoch.unexposed:
+            gains = self._gains(epoch.unexposed, unexposed, held)
             evidence = ShareEvidence(gains, gains)
-            self._is_share_final_ = bool(np.isnan(last.validation_loss)) and not last.is_cut_short
 
         # Rows that came more than once will come again, so they have a say too.
         repeated = fitting.where(fitting.counts > 1.5)
         if len(repeated):
-            gains = self._gains(last.best, counts, repeated)
+            gains = self._gains(epoch.best, counts, repeated)
             evidence = evidence.with_any_rows(gains, repeated.counts.sum() / fitting.counts.sum())
         self._set_share(evidence)
 
