@@ -89,10 +89,10 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
         The L2 penalty. ``"auto"`` is inversely proportional to the number of rows.
     noise : float or "auto", default="auto"
         The standard deviation of the noise on the vectors in training, where theirs is about 1.
-        ``"auto"`` is 0.4 for learnt vectors, up to 0.6 for frames and 0 for one-hot symbols.
+        ``"auto"`` is 0.3 for learnt vectors, up to 0.6 for frames and 0 for one-hot symbols.
     dropout : float or "auto", default="auto"
-        The share of positions hidden from the modules in training. ``"auto"`` is 0.15 for frames
-        and for a window of several one-hot symbols, and otherwise 0.
+        The share of positions hidden from the modules in training. ``"auto"`` is 0.1 to 0.15, or 0
+        for a window of one one-hot symbol.
     init_scale : float or "auto", default="auto"
         About the standard deviation of a hidden unit's input at the start.
     class_weight : dict, "balanced" or None, default=None

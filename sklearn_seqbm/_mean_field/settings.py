@@ -26,6 +26,7 @@ _PLAIN_READING = {"window": 1, "embedding_size": 0, "n_shared": 0}
 _MAX_ALIGNED_LENGTH = 256
 RELATIVE_POSITIONS = 8
 _FEW_FEATURES = 8
+_FEW_ROWS = 1500
 
 
 def _is_schedule(value: Any) -> bool:
@@ -158,7 +159,7 @@ def _usual_descent(params: Params, shape: Shape, mean_length: float) -> _Descent
         # Noise averages out over a wide vector, and would drown a narrow one.
         return _Descent(0.03, 0.1, min(0.075 * math.sqrt(shape.width), 0.6), 0.15, 3.0, 2)
     if not shape.is_one_hot:
-        return _Descent(0.02, 0.1, 0.4, 0.0, 2.0, 1)
+        return _Descent(0.02, 0.1, 0.3, 0.1, 2.0, 1)
     # The paper's score is a plain sum over slices, so a step moves it further on longer strings.
     rate = 0.03 / math.sqrt(max(mean_length / 20, 1))
     if shape.window > 1:
@@ -174,6 +175,8 @@ def resolve_training(
     usual["alpha"] = usual.pop("penalty") / max(n_rows, 300)
     n_slices = mean_length / modules.stride
     usual["batch_size"] = _usual_batch_size(params, modules, n_rows, n_slices, device)
+    if n_rows < _FEW_ROWS:  # Their epochs are short, and their validation loss is noisy.
+        usual["n_iter_no_change"] = max(usual["n_iter_no_change"], 3)
     if params["solver"] == "cg":  # A line search gains far less than an epoch.
         usual["n_iter_no_change"] = 15
     return _resolved(params, usual)

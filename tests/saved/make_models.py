@@ -25,7 +25,7 @@ def cases():
         2, window=2, ngram_order=2, n_exemplars=8, n_shared=4, validation_fraction=0.3, **QUICK
     )
     # Too few rows to hold any out, so every part keeps its usual weight.
-    every_part = seqbm.MeanFieldStringClassifier(2, n_exemplars=8, n_shared=4, **QUICK)
+    every_part = seqbm.MeanFieldStringClassifier(2, embedding_size=3, n_shared=4, **QUICK)
     counted = seqbm.RTRBMSequenceModel(5, ngram_order=3, validation_fraction=0.3, **QUICK)
     classifier = partial(seqbm.MeanFieldStringClassifier, **QUICK)
     mid_stream = classifier(4, validation_fraction=0.3).partial_fit(many[:120], LABELS * 12)
