@@ -2,8 +2,8 @@
 Classifying speech frames
 =========================
 
-Nine speakers say the vowels "ae". An utterance is 7 to 29 frames of 12 cepstral coefficients, and the
-task is to name the speaker. The frames go in as they are: of unequal length, and unscaled.
+Nine speakers say the vowels "ae". An utterance is 7 to 29 frames of 12 cepstral coefficients, and
+the task is to name the speaker. The frames go in as they are: of unequal length, and unscaled.
 """
 
 # %%
@@ -28,9 +28,8 @@ classifier = MeanFieldStringClassifier(max_iter=3 if QUICK else 100, random_stat
 search = GridSearchCV(classifier, {"n_hidden": sizes}, scoring="neg_log_loss", cv=3)
 search.fit(utterances, speakers)
 best = search.best_estimator_
-print(
-    f"Best: {search.best_params_}. Test accuracy: {best.score(test_utterances, test_speakers):.3f}"
-)
+accuracy = best.score(test_utterances, test_speakers)
+print(f"Best: {search.best_params_}. Test accuracy: {accuracy:.3f}")
 
 results = search.cv_results_
 _, ax = plt.subplots(figsize=(5, 3), layout="constrained")

@@ -15,42 +15,40 @@ from sklearn_seqbm._saved.migrations import FORMAT_VERSION
 WORDS = ["cat", "act", "tact", "at", "a", "taco", "coat", "cot", "tot", "cacao"]
 LABELS = ["x", "y"] * 5
 FRAMES = [np.tile(np.eye(3), (2, 1)), np.eye(3)[::-1]]
+MANY = [a + b + end for end in ("", "t") for a in WORDS for b in WORDS]
+SIGNALS = [np.random.default_rng(n).normal(n % 2, 1, (30 + n, 2)) for n in range(30)]
 QUICK = {"max_iter": 3, "random_state": 0}
 
 
 def cases():
     """Yield a name, a fitted estimator, and its training data."""
-    many = [a + b for a in WORDS for b in WORDS] + [a + b + "t" for a in WORDS for b in WORDS]
-    streamed = seqbm.MeanFieldStringClassifier(
-        2, window=2, ngram_order=2, n_exemplars=8, n_shared=4, validation_fraction=0.3, **QUICK
-    )
-    # Too few rows to hold any out, so every part keeps its usual weight.
-    every_part = seqbm.MeanFieldStringClassifier(2, embedding_size=3, n_shared=4, **QUICK)
-    counted = seqbm.RTRBMSequenceModel(5, ngram_order=3, validation_fraction=0.3, **QUICK)
-    classifier = partial(seqbm.MeanFieldStringClassifier, **QUICK)
-    mid_stream = classifier(4, validation_fraction=0.3).partial_fit(many[:120], LABELS * 12)
+    rtrbm = partial(seqbm.RTRBMSequenceModel, 5, **QUICK)
+    classifier = partial(seqbm.MeanFieldStringClassifier, 4, n_shared=5, **QUICK)
+    one_hot = partial(classifier, embedding_size=0, n_shared=0)
+    gaussian = partial(seqbm.GaussianHMMSequenceModel, 2, **QUICK)
+    detector = partial(seqbm.SequenceAnomalyDetector, contamination=0.1, random_state=0)
+    words, many, signals = (WORDS, LABELS), (MANY, LABELS * 20), (SIGNALS, LABELS * 3)
+    mid_stream = classifier(pair_span=2).partial_fit(MANY[:120], LABELS * 12)
     for name, model, method, data in [
-        ("rtrbm", seqbm.RTRBMSequenceModel(5, **QUICK), "fit", (WORDS,)),
-        ("rtrbm_streamed", seqbm.RTRBMSequenceModel(5, **QUICK), "partial_fit", ([[1, "1"], [2]],)),
-        ("rtrbm_counted", seqbm.RTRBMSequenceModel(5, ngram_order=3, **QUICK), "fit", (WORDS,)),
-        ("rtrbm_counted_streamed", counted, "partial_fit", (many,)),
-        ("mean_field", seqbm.MeanFieldStringClassifier(4, **QUICK), "fit", (WORDS, LABELS)),
-        ("mean_field_streamed", streamed, "partial_fit", (many, LABELS * 20)),
-        ("mean_field_every_part", every_part, "fit", (WORDS, LABELS)),
-        ("mean_field_exact", classifier(4, inference="exact"), "fit", (WORDS, LABELS)),
-        ("mean_field_cg", classifier(4, solver="cg"), "fit", (WORDS, LABELS)),
-        ("mean_field_uncounted", classifier(4, ngram_order=0), "fit", (WORDS, LABELS)),
-        ("mean_field_mid_stream", mid_stream, "partial_fit", (many[120:], LABELS * 8)),
-        ("rtrbm_default", seqbm.RTRBMSequenceModel(**QUICK), "fit", (many + WORDS,)),
+        ("rtrbm", rtrbm(ngram_order=3), "fit", (WORDS,)),
+        ("rtrbm_streamed", rtrbm(ngram_order=3, validation_fraction=0.3), "partial_fit", (MANY,)),
+        ("rtrbm_paper", rtrbm(gated=False, ngram_order=0), "partial_fit", ([[1, "1"], [2]],)),
+        ("rtrbm_symbol_classes", rtrbm(n_symbol_classes=2), "fit", (WORDS,)),
+        ("bernoulli", seqbm.BernoulliRTRBM(4, **QUICK), "fit", (FRAMES,)),
+        ("mean_field", classifier(validation_fraction=0.3), "fit", many),
+        ("mean_field_mid_stream", mid_stream, "partial_fit", (MANY[120:], LABELS * 8)),
+        ("mean_field_exact", one_hot(inference="exact"), "fit", words),
+        ("mean_field_cg", one_hot(solver="cg", ngram_order=0, pair_span=0), "fit", words),
+        ("mean_field_frames", classifier(), "fit", signals),
+        ("mean_field_frames_streamed", classifier(n_shared=0), "partial_fit", signals),
         ("ngram", seqbm.NGramSequenceModel(3), "fit", (WORDS,)),
         ("hmm", seqbm.HMMSequenceModel(2, **QUICK), "fit", (WORDS,)),
-        (
-            "generative",
-            seqbm.GenerativeClassifier(seqbm.NGramSequenceModel(2)),
-            "fit",
-            (WORDS, LABELS),
-        ),
-        ("bernoulli", seqbm.BernoulliRTRBM(4, **QUICK), "fit", (FRAMES,)),
+        ("hmm_gaussian", gaussian(), "fit", (SIGNALS,)),
+        ("generative", seqbm.GenerativeClassifier(seqbm.NGramSequenceModel(2)), "fit", words),
+        ("generative_gaussian", seqbm.GenerativeClassifier(gaussian()), "fit", signals),
+        ("quantizer", seqbm.FrameQuantizer(4, random_state=0), "fit", ([x[:30] for x in SIGNALS],)),
+        ("detector", detector(), "fit", (MANY,)),
+        ("detector_gaussian", detector(gaussian()), "fit", (SIGNALS,)),
     ]:
         yield name, getattr(model, method)(*data), data
 

@@ -23,20 +23,21 @@ from sklearn_seqbm._saved.migrations import FORMAT_VERSION
 HERE = Path(__file__).parent
 SAVED = sorted(HERE.glob("format_*/*.pickle"))
 OLD_CLASSIFIERS = sorted(HERE.glob("format_[1-6]/mean_field*.pickle"))
-LEARNERS = [path for path in SAVED if not path.stem.startswith(("hmm", "generative"))]
+LEARNERS = [path for path in SAVED if not path.stem.startswith(("hmm", "gen", "quant", "det"))]
+NEW_IN_7 = {"FrameQuantizer", "GaussianHMMSequenceModel", "SequenceAnomalyDetector"}
 
 REOPEN = """
 import pickle, sys, joblib, skops.io
 for stem in sys.argv[1:]:
-    data = pickle.load(open(stem + ".data", "rb"))
+    data, method = pickle.load(open(stem + ".data", "rb"))
     models = [
         pickle.load(open(stem + ".pickle", "rb")),
         joblib.load(stem + ".joblib", mmap_mode="r"),
         skops.io.load(stem + ".skops", trusted=skops.io.get_untrusted_types(file=stem + ".skops")),
     ]
-    results = [model.predict_proba(data[0]) for model in models]
+    results = [getattr(model, method)(data[0]) for model in models]
     if hasattr(models[0], "partial_fit"):
-        results += [model.partial_fit(*data).predict_proba(data[0]) for model in models]
+        results += [getattr(model.partial_fit(*data), method)(data[0]) for model in models]
     pickle.dump(results, open(stem + ".results", "wb"))
 """
 
@@ -61,7 +62,8 @@ def test_every_format_version_has_every_estimator():
     estimators = set(sklearn_seqbm.__all__) - {"END", "UNKNOWN"}
     for version in range(1, FORMAT_VERSION + 1):
         paths = HERE.glob(f"format_{version}/*.pickle")
-        assert {type(pickle.loads(path.read_bytes())[0]).__name__ for path in paths} == estimators
+        names = {type(pickle.loads(path.read_bytes())[0]).__name__ for path in paths}
+        assert names == (estimators if version >= 7 else estimators - NEW_IN_7)
 
 
 @pytest.mark.parametrize("path", SAVED, ids=name_of)
@@ -71,13 +73,16 @@ def test_an_old_model_opens_whole(path):
     for method, values in expected.items():
         np.testing.assert_allclose(getattr(model, method)(data[0]), values, rtol=1e-4, atol=1e-6)
     options = {"n_steps": 2} if isinstance(model, sklearn_seqbm.BernoulliRTRBM) else {}
-    assert len(model.sample(2, **options)) == 2
+    if hasattr(model, "sample"):
+        assert len(model.sample(2, **options)) == 2
 
 
 def new_rows(model, data):
     """Give rows in the model's alphabet, of a kind that it has not seen."""
     if isinstance(model, sklearn_seqbm.BernoulliRTRBM):
         return ([np.ones((length, 3)) for length in range(1, 21)],)
+    if not hasattr(model, "symbols_"):
+        return [np.full((30, 2), 3.0 * (-1) ** i) for i in range(40)], list(model.classes_) * 20
     first, second = model.symbols_[:2]
     X = [[symbol] * length for length in range(3, 23) for symbol in (first, second)]
     return (X, list(model.classes_) * 20) if is_classifier(model) else (X,)
@@ -138,18 +143,20 @@ def test_a_new_pickle_names_only_public_classes(make):
 
 
 def test_round_trips_in_another_process(tmp_path):
-    cases = {str(tmp_path / name_of(path)): pickle.loads(path.read_bytes())[:2] for path in SAVED}
-    for stem, (model, data) in cases.items():
-        ready_to_stream(model)
-        Path(f"{stem}.data").write_bytes(pickle.dumps(data))
+    cases = {}
+    for path in SAVED:
+        model, data, expected = pickle.loads(path.read_bytes())
+        stem, method = str(tmp_path / name_of(path)), next(iter(expected))
+        cases[stem] = ready_to_stream(model), data, method
+        Path(f"{stem}.data").write_bytes(pickle.dumps((data, method)))
         Path(f"{stem}.pickle").write_bytes(pickle.dumps(model))
         joblib.dump(model, f"{stem}.joblib")
         skops.io.dump(model, f"{stem}.skops")
     subprocess.run([sys.executable, "-c", REOPEN, *cases], check=True)
-    for stem, (model, data) in cases.items():
-        expected = [model.predict_proba(data[0])] * 3
+    for stem, (model, data, method) in cases.items():
+        expected = [getattr(model, method)(data[0])] * 3
         if hasattr(model, "partial_fit"):
-            expected += [model.partial_fit(*data).predict_proba(data[0])] * 3
+            expected += [getattr(model.partial_fit(*data), method)(data[0])] * 3
         np.testing.assert_array_equal(
             pickle.loads(Path(f"{stem}.results").read_bytes()), expected, stem
         )
