@@ -1,5 +1,6 @@
 """The parts that resolved parameters ask for, before they have learnt anything."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -208,5 +209,6 @@ def _schedule_for(params: Params, shape: Shape, n_slices: np.ndarray) -> Schedul
         final_share=0.8 if shape.is_one_hot else 0.5,
         # The exact model starts near an optimum, so its best validation loss comes early.
         min_final_epochs=30 if is_exact_model(params, shape) else min_final_epochs,
+        max_final_share=math.inf if is_exact_model(params, shape) else 4,
         stream_updates=200,
     )

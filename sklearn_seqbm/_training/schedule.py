@@ -23,6 +23,8 @@ class Schedule:
     """The length of the last passes, over all rows, as a share of the epochs before them."""
     min_final_epochs: int = 0
     """Their least length, for data whose best validation loss may come early by chance."""
+    max_final_share: float = math.inf
+    """The most that this least length may be, as a share of the epochs up to the best one."""
     final_rate: float = 0.0
     """The share of the rate at which those passes end. Above 0, their weights are averaged."""
     min_updates: int = 50
@@ -41,7 +43,8 @@ class Schedule:
 
     def n_final_epochs(self, n_done: int, n_useful: int) -> int:
         """Give the length of the last passes, where the best of ``n_done`` was ``n_useful``."""
-        wanted = max(math.ceil(self.final_share * n_useful), self.min_final_epochs)
+        least = min(self.min_final_epochs, self.max_final_share * n_useful)
+        wanted = math.ceil(max(self.final_share * n_useful, least))
         return min(wanted, self.max_iter - n_done)
 
 
