@@ -9,15 +9,17 @@ caller passes in the outputs and the working space.
 """
 
 import gc
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import binding
 from numba import types
-from numba.core import codegen, compiler, registry
+from numba.core import caching, codegen, compiler, registry
 from numba.core.typing.templates import AbstractTemplate
 from numba.extending import lower_builtin
 
@@ -125,9 +127,27 @@ class _Kernel(registry.CPUDispatcher):
         )
 
 
+@cache
+def _digest_of_sources() -> str:
+    paths = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's cache on disk, which goes stale with any source file of the package.
+
+    Numba looks only at the kernel's own file, and so would miss a change to a helper or a constant.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        index = self._cache_file
+        index._source_stamp = (index._source_stamp, _digest_of_sources())
+
+
 def _cached(dispatcher: Any) -> Any:
     with suppress(RuntimeError):  # Numba found no writable folder for its cache.
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(dispatcher.py_func)
     return dispatcher
 
 
