@@ -52,10 +52,13 @@ class Machine:
         _, first, copies = np.unique(corpus.fingerprints(), return_index=True, return_inverse=True)
         distinct = corpus.take(first)
         scores = self.blend.prior_weight * self.classes.log_prior
-        scores = np.where(self.classes.masses > 0, scores, _RULED_OUT)
+        is_known = self.classes.masses > 0
+        scores = np.where(is_known, scores, _RULED_OUT)
         for term in self.terms:
             scores = scores + self.blend.weights[term.name] * term.scores(distinct, device)
-        return scores[copies]
+        # On a long sequence that suits no class, a blank model gains more than any fixed penalty.
+        ceiling = scores[:, is_known].max(axis=1, keepdims=True) + _RULED_OUT
+        return np.where(is_known, scores, np.minimum(scores, ceiling))[copies]
 
     def explain(self, corpus: Corpus, device: Device) -> list[np.ndarray]:
         """Divide each sequence's scores among its positions, and a last row for all the rest."""
