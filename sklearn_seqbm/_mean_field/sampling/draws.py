@@ -10,7 +10,7 @@ from scipy.special import softmax
 from ..._compute.device import Device
 from ..._estimator import SymbolEstimator
 from ..._input.corpus import Corpus
-from ..._parameters import NONE, Rule, check_values
+from ..._parameters import BOOLEAN, NONE, Rule, check_values
 from ..._sequence_model.sampler import Sampler, Source
 from ..._warnings import warn
 from ..frames import FrameCorpus
@@ -62,7 +62,7 @@ def draw_frames(
     for name in ("prefix", "pattern", "exclude"):
         if options[name] is not None:
             raise ValueError(f"{name} needs symbols, and this classifier was fitted on frames.")
-    check_values({"accept": NONE | Rule(callable, "a function")}, options)
+    check_values({"accept": NONE | Rule(callable, "a function"), "unique": BOOLEAN}, options)
     accept = options["accept"] or (lambda sequence: True)
 
     samples: list[np.ndarray] = []

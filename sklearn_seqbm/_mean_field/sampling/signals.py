@@ -55,6 +55,8 @@ class FrameSource:
         shortest = options["min_length"]
         longest = options["max_length"]
         if options["n_steps"] is not None:
+            if shortest or longest is not None:
+                raise ValueError("n_steps sets the length, so leave out min_length and max_length.")
             shortest = longest = options["n_steps"]
         if longest is not None and shortest > longest:
             raise ValueError(f"min_length={shortest} is greater than max_length={longest}.")
