@@ -10,7 +10,7 @@ import numpy as np
 from .._compute.device import Device
 from .._estimator import SymbolEstimator
 from .._input.corpus import Corpus
-from .._parameters import Rule, auto, draw_seed
+from .._parameters import Rule, auto, check_values, draw_seed
 from .._public import public
 from .._sequence_model.constraints import documents_options
 from .._training.estimator import DescentEstimator
@@ -322,7 +322,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more sequences, in one pass. They act in proportion to their share of all the data.
 
-        The first call fixes the alphabet or the scaling of the features, and the classes.
+        The first call fixes the classes, and the alphabet or the scale of each feature that varies.
 
         Parameters
         ----------
@@ -489,6 +489,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
 
     def _current_machine(self) -> Machine:
         """Give the fitted machine, with the way to infer that the parameters name now."""
+        check_values({name: RULES[name] for name in ("inference", "temperatures")}, vars(self))
         modules = self._machine_.modules
         settling = settling_for(dict(vars(self)), modules.shape, modules.settling)
         return replace(self._machine_, modules=replace(modules, settling=settling))

@@ -51,6 +51,19 @@ class FrameCorpus(Corpus):
         return halves.fingerprints(salts)
 
 
+def completed(scaling: Scaling, frames: RealFrames, weights: np.ndarray) -> Scaling:
+    """Give a scale to each feature that has been constant so far, and is not in these frames.
+
+    Its mean stays, so the earlier frames are still standardised to the zeros that were learnt.
+    """
+    if scaling.scale.all():
+        return scaling
+    latest = Scaling.of(frames, weights)
+    shift = np.where(np.isclose(latest.mean, scaling.mean, 1e-13, 0), 0, latest.mean - scaling.mean)
+    spread = np.hypot(latest.scale, shift)
+    return scaling._replace(scale=np.where(scaling.scale > 0, scaling.scale, spread))
+
+
 def sorted_by_value(rows: Rows) -> Rows:
     """Put rows of frames in an order that, unlike their hashes', survives a change of units."""
     corpus = rows.corpus

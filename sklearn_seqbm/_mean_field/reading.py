@@ -15,7 +15,7 @@ from .._input.scaling import Scaling
 from .._input.targets import read_class_weights, read_labels
 from .._training.rows import Rows, balanced_rows
 from .classes import Classes
-from .frames import FrameCorpus, sorted_by_value
+from .frames import FrameCorpus, completed, sorted_by_value
 
 
 class SymbolOrFrameClassifier(SequenceClassifier, SymbolEstimator, FrameEstimator):
@@ -45,7 +45,9 @@ class SymbolOrFrameClassifier(SequenceClassifier, SymbolEstimator, FrameEstimato
         labels = read_labels(y, len(open_rows(X)))
         if self._takes_frames(X):
             frames, weights = self._read_training_frames(X, sample_weight)
-            if not hasattr(self, "_scaling_"):
+            if hasattr(self, "_scaling_"):
+                self._scaling_ = completed(self._scaling_, frames, weights)
+            else:
                 self._scaling_ = Scaling.of(frames, weights)
             corpus: Corpus = FrameCorpus.standardised(frames, self._scaling_)
         else:

@@ -17,6 +17,7 @@ from ..frames import FrameCorpus
 
 _REACH = 0.04  # The mean width of a span, as a share of the mean length.
 _LEAST_SCALE = 1e-3
+_ROUNDING = 1e-9
 _CHUNK_FLOATS = 2**18
 
 
@@ -47,7 +48,9 @@ class FrameWindows:
         unscaled = cls(edges, stride, np.zeros(width, np.float32), np.ones(width, np.float32))
         vectors = unscaled.read(corpus).table[:-1]
         mean = vectors.mean(axis=0, dtype=np.float64)
-        scale = np.maximum(vectors.std(axis=0, dtype=np.float64), _LEAST_SCALE)
+        spread = vectors.std(axis=0, dtype=np.float64)
+        # What is constant here may vary in longer or later sequences, about as a frame does.
+        scale = np.where(spread > _ROUNDING, np.maximum(spread, _LEAST_SCALE), 1)
         return replace(unscaled, mean=mean.astype(np.float32), scale=scale.astype(np.float32))
 
     def read(self, corpus: FrameCorpus) -> FrameCorpus:
