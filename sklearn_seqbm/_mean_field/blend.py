@@ -104,6 +104,7 @@ def fit_blend(
     # Luck is a matter of the new sequences, and fades as repeats take over.
     luck = _LUCK * (new.weights.sum() / both.weights.sum()) ** 2
     scale = _cautious_scale(base, departures, both.labels, both.weights, luck)
+    scale -= (1 - trust) * max(scale - 1, 0)  # Stale scores cannot vouch for more than usual.
     scale = max(scale, _LEAST_SPREAD / max(departures.std(axis=1).mean(), 1))
     return replace(
         blend,

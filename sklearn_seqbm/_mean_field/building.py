@@ -162,8 +162,8 @@ def _usual_blend(params: Params, corpus: Corpus, shape: Shape, couplings: list[C
     if not couplings:
         return Blend.usual({Modules.name: 1.0})
     length = max(float(corpus.lengths.mean()), 1)
-    weights = {Modules.name: 0.4, NeighbourCounts.name: min(3.5 / length, 0.45)}
-    weights[Pairs.name] = min(length / 40, 0.6)
+    weights = {Modules.name: 0.3, NeighbourCounts.name: min(4 / length, 0.5)}
+    weights[Pairs.name] = min((length / 30) ** 2, 0.6)
     if isinstance(corpus, FrameCorpus):
         weights = {
             Modules.name: 1.0,

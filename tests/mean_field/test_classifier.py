@@ -196,6 +196,7 @@ def test_weights_through_vectors_give_the_units_inputs():
 
 def test_public_weights_and_activities_describe_the_same_units():
     fitted = MeanFieldStringClassifier(**PAPER, max_iter=2, solver="cg").fit(TASK.data, TASK.target)
+    fitted.set_params(temperatures=(1,) * 20)  # Sweeps enough to settle fully.
     (activities,), codes = fitted.hidden_activities(["15926"]), [0, 4, 8, 1, 5]
     assert activities.shape == (2, 5, 6) and not fitted.between_weights_[:, :3, 3:].any()
     fields = (

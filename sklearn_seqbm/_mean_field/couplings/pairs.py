@@ -65,7 +65,8 @@ class Pairs:
         pairs = self
         for bounds in rows.corpus.chunks(_LEARNT_SYMBOLS):
             some = rows.slice(*bounds)
-            costs = _COST * some.counts * chunk.class_weights[some.labels]
+            # A row that comes in every pass of a stream counts for less each time.
+            costs = _COST * some.counts * chunk.class_weights[some.labels] / chunk.n_passes
             pairs = pairs._with_features_of(some)._solved_for(some, costs, rng)
         return pairs
 

@@ -21,6 +21,7 @@ N_STARTS = 4
 _TRIAL_STEPS = 30
 _FURTHER_STEPS = 80
 _TIE = 300.0
+_TIE_ALLOWANCE = 1.001  # Where the forms are about as good, the simpler one is kept.
 _MAX_SYMBOLS = 20_000
 _MAX_FLOATS = 2**25
 
@@ -83,6 +84,6 @@ def search_start(
         judge = Evaluator(objective, run)
         shards = objective.shards(held, None, 0)
         tied_loss = judge.validate(device.floats(alike), shards, held)
-        if tied_loss < judge.validate(device.floats(apart), shards, held):
+        if tied_loss < _TIE_ALLOWANCE * judge.validate(device.floats(apart), shards, held):
             return _variant(objective, fitting, _TIE, objective.batch_size), layout.views(alike)
     return objective, layout.views(apart)
