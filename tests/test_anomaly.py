@@ -128,6 +128,49 @@ def test_anomalies_among_the_training_rows_are_set_aside(spoil):
     assert flagged(detector, list(map(with_wrong_step, normal))) >= 0.98
 
 
+def transfers(n_logs, retry_share, seed):
+    """Normal logs of reads and acks in any order, some with a retry."""
+    rng = np.random.default_rng(seed)
+    bodies = (
+        ["read", "ack"] * n + ["retry"] * (rng.random() < retry_share)
+        for n in rng.integers(3, 6, size=n_logs)
+    )
+    return [["open", *rng.permutation(body).tolist(), "close"] for body in bodies]
+
+
+def with_faults(logs):
+    return [[*log[:-1], ("crash", "stall")[i % 2], "close"] for i, log in enumerate(logs)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_anomalies_that_recur_in_training_do_not_vouch_for_each_other(seed):
+    X = transfers(1980, 0.12, seed) + with_faults(transfers(20, 0.12, 10))
+    detector = SequenceAnomalyDetector().fit(X)
+    assert detector.set_aside_.tolist() == list(range(1980, 2000))
+    normal = transfers(1000, 0.12, 11)
+    assert flagged(detector, normal) <= 0.015
+    assert flagged(detector, with_faults(normal)) >= 0.98
+
+
+@pytest.mark.parametrize("retry_share", [0.02, 0.05, 0.12])
+def test_anomalies_that_recur_in_training_do_not_hide_others(retry_share):
+    X = transfers(1980, retry_share, 0) + with_faults(transfers(20, retry_share, 10))
+    detector = SequenceAnomalyDetector().fit(X)
+    normal = transfers(1000, retry_share, 11)
+    assert flagged(detector, normal) <= 0.015
+    assert flagged(detector, [[*log[:2], "read", *log[2:]] for log in normal]) >= 0.98
+
+
+@pytest.mark.parametrize("n_odd", [11, 14, 18, 25])
+def test_a_rare_normal_kind_costs_a_bounded_share_of_alarms(n_odd):
+    usual = walks(1000 - n_odd, 8, 40, 0)
+    copies = [["open", "sweep", "close"]] * n_odd
+    assert flagged(SequenceAnomalyDetector().fit(usual + copies), copies) == 0
+    varied = [[*log[:-1], "sweep", "close"] for log in walks(3 * n_odd, 8, 40, 1)]
+    detector = SequenceAnomalyDetector().fit(usual + varied[:n_odd])
+    assert flagged(detector, walks(2000 - 2 * n_odd, 8, 40, 2) + varied[n_odd:]) < 0.02
+
+
 @pytest.mark.parametrize(
     "make",
     [

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import minimize_scalar, nnls
 from scipy.special import logsumexp
+from scipy.stats import false_discovery_control
 
 from .._parts import part
 from .measures import Measures
@@ -27,7 +28,7 @@ _UPPER_SHARE = 0.1
 _RARE = math.log(200)
 _YARDSTICK_SHARES = (0.15, 0.03)
 _LEAST_YARDSTICK = 0.5
-_SIGNIFICANCE = 0.05
+_FALSE_DISCOVERIES = 0.1
 _STRIDE = 1.5
 _ROUNDING = 1e-3
 
@@ -151,20 +152,30 @@ class Calibration(NamedTuple):
         return logsumexp(levels, axis=0)
 
 
-def far_out(measures: Measures, most: int) -> np.ndarray:
-    """Give the sequences, at most ``most``, that are too far from the others to be normal.
+def far_out(measures: Measures) -> np.ndarray:
+    """Give the sequences that are too far from the others to be normal, the farthest first.
 
     Ranks cannot tell that, so the yardstick is an exponential tail through two upper quantiles.
     Lengths are left out: nearly all their gaps are zero, which gives no scale.
+
+    Anomalies that recur teach the model, so none of them is very far out. But there are more of
+    them than the tail allows, which is what a bound on the false discovery rate looks for.
+
+    References
+    ----------
+    Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the
+    Royal Statistical Society B, 57(1).
     """
     effects = LengthEffects.of(measures)
     statistics = np.delete(effects.statistics(measures), TESTS.index("length"), axis=0)
     wide, narrow = _YARDSTICK_SHARES
     lower, upper = np.quantile(statistics, [1 - wide, 1 - narrow], axis=1, keepdims=True)
     scales = np.maximum((upper - lower) / math.log(wide / narrow), _LEAST_YARDSTICK)
-    levels = ((statistics - upper) / scales).max(axis=0) - math.log(narrow)
-    oddest = np.argsort(-levels, kind="stable")[:most]
-    return oddest[levels[oddest] > math.log(len(levels) / _SIGNIFICANCE)]
+    excess = np.maximum(statistics - upper, 0) / scales
+    p_values = np.where(excess > 0, narrow * np.exp(-excess), 1)
+    is_far = (false_discovery_control(p_values, axis=1) < _FALSE_DISCOVERIES).any(axis=0)
+    farthest = np.argsort(-excess.max(axis=0), kind="stable")
+    return farthest[is_far[farthest]]
 
 
 def threshold(held_out: np.ndarray, in_sample: np.ndarray, rate: float) -> float:

@@ -27,10 +27,12 @@ from .measures import Habits, Measures, Rows, surprisals, take
 _ORDERS = (2, 3, 4, 6, 8, 12)
 _LEAST_GAIN = 0.01
 """The share of the surprisal that a longer context must save."""
+_MOST_SET_ASIDE = 1.5
+"""As a multiple of ``contamination``. It exceeds 1, since rare normal rows are far out too."""
 _KEPT_RATE = 0.4
 """The share of ``contamination`` left for the other rows, once suspects are set aside.
 
-The suspects may be rare and normal. Even then, false alarms are about 1.4 times those asked for.
+The suspects may all be normal. Even then, false alarms are under twice those asked for.
 """
 
 _Split = tuple[np.ndarray, np.ndarray]
@@ -56,7 +58,8 @@ class SequenceAnomalyDetector(Estimator):
         that best predicts held-out rows or, for frames, a ``GaussianHMMSequenceModel``.
     contamination : float, default=0.01
         The share of new normal sequences to flag, in (0, 0.5]. Where repeats or too few rows make
-        that share unreachable, fewer are flagged.
+        that share unreachable, fewer are flagged. It also bounds ``set_aside_``; if those rows are
+        in fact normal, up to twice the share may be flagged.
     cv : int, cross-validation splitter or "auto", default="auto"
         The number of shuffled folds, or a splitter such as ``TimeSeriesSplit``. Fewer folds err
         further below ``contamination``. ``"auto"`` is 10 for an n-gram model, and 5 for the slower
@@ -75,7 +78,7 @@ class SequenceAnomalyDetector(Estimator):
         Fitted on the rows that were not set aside.
     set_aside_ : ndarray of int
         The training rows, if any, that were taken for anomalies and not learnt from. They are at
-        most a share ``contamination`` of the rows.
+        most 1.5 times ``contamination``, as a share of the rows.
     offset_ : float
         The ``score_samples`` below which a sequence is flagged.
     n_features_in_ : int
@@ -176,7 +179,7 @@ class SequenceAnomalyDetector(Estimator):
             # Measure each row against the others. If some are plainly anomalies, drop them.
             measures = self._cross_measure(template, rows, splits)
             rate = self.contamination
-            self.set_aside_ = self._suspects(measures, splits)
+            self.set_aside_ = self._suspects(rows, measures, splits)
             if len(self.set_aside_):
                 rate *= _KEPT_RATE
                 splits = [_without(split, self.set_aside_) for split in splits]
@@ -327,12 +330,18 @@ class SequenceAnomalyDetector(Estimator):
         jobs = (delayed(_measure_held_out)(template, rows, split) for split in splits)
         return Measures.concatenate(Parallel(self.n_jobs, prefer="threads")(jobs))
 
-    def _suspects(self, measures: Measures, splits: list[_Split]) -> np.ndarray:
+    def _suspects(self, rows: Rows, measures: Measures, splits: list[_Split]) -> np.ndarray:
         """Give the rows to set aside: those far out, if they would use up most of the alarms."""
         tested = np.concatenate([held_out for _, held_out in splits])
         n_alarms = int(self.contamination * len(tested) + 1e-9)
-        rows = np.unique(tested[far_out(measures, n_alarms)])
-        return rows if len(rows) > (1 - _KEPT_RATE) * n_alarms else rows[:0]
+        suspects = tested[far_out(measures)]
+        # A sequence whose copies alone outnumber the alarms is normal, however odd.
+        _, kinds, n_copies = np.unique(
+            rows.corpus.fingerprints(), return_inverse=True, return_counts=True
+        )
+        suspects = suspects[n_copies[kinds[suspects]] <= n_alarms]
+        suspects = np.unique(suspects[: int(_MOST_SET_ASIDE * n_alarms)])
+        return suspects if len(suspects) > (1 - _KEPT_RATE) * n_alarms else suspects[:0]
 
     def _note_width(self, rows: Rows) -> None:
         """Note the features of frames, or the width of a table or of lists of one length."""
