@@ -28,10 +28,10 @@ from .sampling.draws import draw_frames, draw_strings
 from .sampling.signals import FrameProposal
 from .sampling.strings import StringProposal
 from .settings import RULES, STRUCTURE, Params, resolve_structure, resolve_training
+from .streams import extended, is_later_pass, is_sorted_by_class, leaning_on_counts
 from .terms import Chunk
 from .trials import cross_validate, folds, try_on, weighed
 
-_STREAM_TRIAL_ROWS = 1000
 _PASSES_IN_A_FIT = 30  # Ten epochs, at three times the work of scoring.
 
 
@@ -351,7 +351,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
             else:
                 totals = self._count_classes(rows, self._machine_.classes)
                 self._machine_ = replace(self._current_machine(), classes=totals)
-            is_new = self._seen_.are_surely_new(rows.corpus.fingerprints(rows.labels))
+            is_repeated = is_later_pass(rows, self._seen_)
             chunk = self._chunk_of(rows, rng, is_streamed=True)
             trainer = self._trainer(rows)
             device = trainer.device
@@ -359,21 +359,23 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
             modules = trainer.started(self._machine_.modules, rows, rng)
             machine = replace(self._machine_, modules=modules)
 
-            # Score the new rows before learning them. After a whole fit, its blend stays.
+            # Score the rows before learning them. After a whole fit, its blend stays.
             if is_first and machine.couplings:
                 fitting, held = self._hold_out(rows)
                 splits = folds(rows, rng) if held is None else [(fitting, held)]
-                self._trial_ = cross_validate(machine, chunk, splits, device, trainer=None)
-            elif self._trial_ is not None:
-                trial = try_on(machine, rows.where(is_new), device)
-                self._trial_ = Trial.concatenate([self._trial_, trial]).latest(_STREAM_TRIAL_ROWS)
+                trial = cross_validate(machine, chunk, splits, device, trainer=None)
+                self._trial_ = extended(None, trial, chunk.seed)
+            elif self._trial_ is not None and not is_repeated:
+                self._trial_ = extended(self._trial_, try_on(machine, rows, device), chunk.seed)
 
             # Fit each part.
             epoch, self._stream_ = trainer.one_pass(modules, self._stream_, rows, rng)
             machine = machine.with_weights(epoch.weights).with_rows(chunk)
 
             # Weigh them. Later passes bring no new rows, while the modules outgrow the first.
-            if self._trial_ is not None:
+            if self._trial_ is not None and is_sorted_by_class(self._trial_, machine.classes):
+                machine = leaning_on_counts(machine)
+            elif self._trial_ is not None:
                 machine = weighed(machine, self._trial_, rows, device, trust=chunk.n_passes**-2)
 
             # Finish.

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from sklearn_seqbm import MeanFieldStringClassifier
+from sklearn_seqbm.datasets import load_place_names
 
 
 def signals(n_rows, seed):
@@ -13,6 +14,13 @@ def signals(n_rows, seed):
     rng = np.random.default_rng(seed)
     labels = np.arange(n_rows) % 2
     return [rng.normal([0, 2 * label], 1, (8, 2)) for label in labels], labels
+
+
+def streamed(X, y, size, **parameters):
+    model = MeanFieldStringClassifier(random_state=0, **parameters)
+    for start in range(0, len(X), size):
+        model.partial_fit(X[start : start + size], y[start : start + size], classes=np.unique(y))
+    return model
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +61,27 @@ def test_a_way_to_infer_that_is_set_after_the_fit_is_checked(on_frames, name, va
     model = copy.copy(on_frames).set_params(**{name: value})
     with pytest.raises(ValueError, match=f"{name} must be"):
         model.predict(signals(1, 0)[0])
+
+
+@pytest.mark.parametrize(("n_rows", "size"), [(1500, 100), (200, 2)])
+def test_a_stream_of_logs_learns_the_rare_class_of_strings_that_recur(n_rows, size):
+    rng = np.random.default_rng(0)
+    n_strings = n_rows // 7
+    strings = np.array(["".join(rng.choice(list("abcdefg"), 8)) for _ in range(n_strings)])
+    labels = np.arange(n_strings) % 7 == 3
+    shares = 1 / np.arange(1, n_strings + 1)
+    drawn = rng.choice(n_strings, n_rows, p=shares / shares.sum())
+    model = streamed(strings[drawn], labels[drawn], size, alphabet="abcdefg")
+    assert model.predict(strings[drawn][labels[drawn]]).mean() > 0.8
+
+
+def test_a_stream_sorted_by_class_comes_close_to_a_shuffled_one():
+    names, countries = map(np.array, load_place_names(return_X_y=True))
+    alphabet = sorted(set("".join(names)))
+    scores = [
+        streamed(names[order], countries[order], 200, alphabet=alphabet).score(
+            names[-1000:], countries[-1000:]
+        )
+        for order in (np.arange(1600), np.argsort(countries[:1600], kind="stable"))
+    ]
+    assert scores[1] > scores[0] - 0.03
