@@ -29,6 +29,7 @@ from .terms import Coupling
 MAX_GROUP = 128
 MAX_EXACT_GROUP = 8
 MAX_FEATURES = 1024
+_MAX_COVARIANCES = 10_000_000  # Classes times features squared. A fit needs about 400 bytes each.
 _LEAST_FINAL_SLICES = 300_000
 
 
@@ -88,7 +89,7 @@ def _blank_modules(params: Params, corpus: Corpus, n_codes: int, n_classes: int)
     n_slices = max(float(corpus.lengths.mean()), 1)
     frame_windows = None
     if isinstance(corpus, FrameCorpus):
-        _check_n_features(corpus.table.shape[1])
+        _check_n_features(corpus.table.shape[1], n_classes)
         frame_windows = FrameWindows.of(corpus, window, int(params["stride"]))
         window = 1  # The vector of a slice already holds all that it sees.
         width = len(frame_windows.mean)
@@ -120,11 +121,13 @@ def _gain(n_slices: float, width: int, has_frames: bool) -> float:
     return n_slices**-0.5 if width else 1.0
 
 
-def _check_n_features(n_features: int) -> None:
-    if n_features > MAX_FEATURES:
+def _check_n_features(n_features: int, n_classes: int) -> None:
+    limit = min(MAX_FEATURES, int((_MAX_COVARIANCES / n_classes) ** 0.5))
+    if n_features > limit:
         raise ValueError(
-            f"The frames have {n_features:,} features; the limit is {MAX_FEATURES:,}. Reduce them "
-            "first, as with PCA. If the sequences are (n_features, length), transpose them."
+            f"The frames have {n_features:,} features; the limit is {limit:,} for {n_classes:,} "
+            "classes. Reduce them first, as with PCA. If the sequences are (n_features, length), "
+            "transpose them."
         )
 
 

@@ -85,3 +85,10 @@ def test_a_stream_sorted_by_class_comes_close_to_a_shuffled_one():
         for order in (np.arange(1600), np.argsort(countries[:1600], kind="stable"))
     ]
     assert scores[1] > scores[0] - 0.03
+
+
+@pytest.mark.filterwarnings("ignore:Every sequence in X is read as")
+def test_wide_frames_of_many_classes_are_refused_before_they_fill_the_memory():
+    X = np.random.default_rng(0).normal(size=(100, 2, 768))
+    with pytest.raises(ValueError, match="768 features; the limit is 447 for 50 classes"):
+        MeanFieldStringClassifier().fit(X, np.arange(100) % 50)
