@@ -57,7 +57,7 @@ def is_sorted_by_class(trial: Trial, classes: Classes) -> bool:
 
     stretches = np.arange(n_rows) * _N_STRETCHES // n_rows
     information = mutual_info_score(stretches, trial.labels)
-    freedom = (_N_STRETCHES - 1) * max(np.count_nonzero(sizes) - 1, 1)
+    freedom = (_N_STRETCHES - 1) * max(int(np.count_nonzero(sizes)) - 1, 1)
     is_significant = 2 * n_rows * information > chdtri(freedom, _FALSE_ALARMS)  # The G-test.
     return bool(is_significant and information > _HARMLESS_SHARE * entropy(sizes))
 
