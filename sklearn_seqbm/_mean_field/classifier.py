@@ -47,14 +47,15 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        A module's hidden units at each position; 0 for none. ``"auto"`` is 8 for symbols and 16
-        for frames, or 6 for exact inference.
+        A module's hidden units at each position; 0 for none. ``"auto"`` is 16 for frames and for
+        long strings of unequal length, 8 for other strings, and 6 for exact inference.
     n_groups : int or "auto", default="auto"
         Equal groups of units that do not connect to each other. ``"auto"`` makes groups of 2, or
         of up to 4 for one-hot symbols.
     window : int or "auto", default="auto"
         What a position's units see: this many symbols, or this many spans of frames, which widen
-        away from the centre. ``"auto"`` is 7 symbols or 9 spans, or 15 spans for under 8 features.
+        away from the centre. ``"auto"`` is 7 symbols, or 11 for long strings of unequal length; or 9
+        spans, or 15 for under 8 features.
     stride : int or "auto", default="auto"
         Frames to a slice of hidden units; not used for symbols. ``"auto"`` is a quarter of the root
         of the mean length.

@@ -25,6 +25,7 @@ Params = dict[str, Any]
 _PLAIN_READING = {"window": 1, "embedding_size": 0, "n_shared": 0}
 _MAX_ALIGNED_LENGTH = 256
 RELATIVE_POSITIONS = 8
+_LONG_STRING = 15
 _FEW_FEATURES = 8
 _FEW_ROWS = 1500
 
@@ -108,10 +109,12 @@ def resolve_structure(params: Params, corpus: Corpus, n_codes: int) -> Params:
 def _usual_for_symbols(corpus: Corpus) -> Params:
     length = int(corpus.lengths[0])
     has_places = has_one_length(corpus) and length <= _MAX_ALIGNED_LENGTH
+    # In long strings of unequal length, a pattern comes at several scales.
+    may_stretch = not has_one_length(corpus) and corpus.lengths.mean() >= _LONG_STRING
     return {
         "input_type": "symbols",
-        "n_hidden": 8,
-        "window": 7,
+        "n_hidden": 16 if may_stretch else 8,
+        "window": 11 if may_stretch else 7,
         "stride": 1,
         "n_positions": length if has_places else RELATIVE_POSITIONS,
         "embedding_size": 12,
