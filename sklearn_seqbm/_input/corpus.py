@@ -39,6 +39,12 @@ class Corpus:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    @property
+    def typical_length(self) -> float:
+        """The mean length, and at least 1. A few giants among short sequences do not sway it."""
+        most = 10 * max(np.median(self.lengths), 1)
+        return max(float(np.minimum(self.lengths, most).mean()), 1)
+
     def per_symbol(self, values: np.ndarray) -> np.ndarray:
         """Repeat a value per sequence for each of its symbols."""
         return np.repeat(values, self.lengths, axis=0)

@@ -86,7 +86,7 @@ def _blank_modules(params: Params, corpus: Corpus, n_codes: int, n_classes: int)
         )
     window = int(params["window"])
     width = int(params["embedding_size"])
-    n_slices = max(float(corpus.lengths.mean()), 1)
+    n_slices = corpus.typical_length
     frame_windows = None
     if isinstance(corpus, FrameCorpus):
         _check_n_features(corpus.table.shape[1], n_classes)
@@ -164,7 +164,7 @@ def _usual_blend(params: Params, corpus: Corpus, shape: Shape, couplings: list[C
     """
     if not couplings:
         return Blend.usual({Modules.name: 1.0})
-    length = max(float(corpus.lengths.mean()), 1)
+    length = corpus.typical_length
     weights = {Modules.name: 0.3, NeighbourCounts.name: min(4 / length, 0.5)}
     weights[Pairs.name] = min((length / 30) ** 2, 0.6)
     if isinstance(corpus, FrameCorpus):

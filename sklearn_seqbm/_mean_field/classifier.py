@@ -30,7 +30,7 @@ from .sampling.strings import StringProposal
 from .settings import RULES, STRUCTURE, Params, resolve_structure, resolve_training
 from .streams import extended, is_later_pass, is_sorted_by_class, leaning_on_counts
 from .terms import Chunk
-from .trials import cross_validate, folds, try_on, weighed
+from .trials import cross_validate, folds, is_enough_to_weigh, try_on, weighed
 
 _PASSES_IN_A_FIT = 30  # Ten epochs, at three times the work of scoring.
 
@@ -54,8 +54,8 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
         of up to 4 for one-hot symbols.
     window : int or "auto", default="auto"
         What a position's units see: this many symbols, or this many spans of frames, which widen
-        away from the centre. ``"auto"`` is 7 symbols, or 11 for long strings of unequal length; or 9
-        spans, or 15 for under 8 features.
+        away from the centre. ``"auto"`` is 7 symbols, or 11 for long strings of unequal length; or
+        9 spans, or 15 for under 8 features.
     stride : int or "auto", default="auto"
         Frames to a slice of hidden units; not used for symbols. ``"auto"`` is a quarter of the root
         of the mean length.
@@ -306,11 +306,12 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
                 machine = machine.with_rows(chunk._replace(rows=held))
 
             # Weigh them, on rows that they had not learnt.
-            if self._can_weigh_ and last.unexposed is not None and held is not None:
+            if self._can_weigh_ and last.unexposed and held and is_enough_to_weigh(held):
                 trial = try_on(counted.with_weights(last.unexposed), held, device)
                 machine = weighed(machine, trial, rows, device)
             elif self._can_weigh_ and self.validation_fraction and not progress.is_stopped:
-                trial = cross_validate(blank, chunk, folds(rows, rng), device, trainer)
+                as_long = trainer.for_epochs(self.n_iter_)
+                trial = cross_validate(blank, chunk, folds(rows, rng), device, as_long)
                 machine = weighed(machine, trial, rows, device)
 
             # Finish.

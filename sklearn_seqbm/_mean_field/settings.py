@@ -110,7 +110,7 @@ def _usual_for_symbols(corpus: Corpus) -> Params:
     length = int(corpus.lengths[0])
     has_places = has_one_length(corpus) and length <= _MAX_ALIGNED_LENGTH
     # In long strings of unequal length, a pattern comes at several scales.
-    may_stretch = not has_one_length(corpus) and corpus.lengths.mean() >= _LONG_STRING
+    may_stretch = not has_one_length(corpus) and corpus.typical_length >= _LONG_STRING
     return {
         "input_type": "symbols",
         "n_hidden": 16 if may_stretch else 8,
@@ -131,7 +131,7 @@ def _usual_for_frames(corpus: FrameCorpus) -> Params:
         "input_type": "frames",
         "n_hidden": 16,
         "window": 15 if has_few else 9,
-        "stride": max(round(math.sqrt(corpus.lengths.mean()) / 4), 1),
+        "stride": max(round(math.sqrt(corpus.typical_length) / 4), 1),
         "n_positions": RELATIVE_POSITIONS,
         "embedding_size": 0,
         "n_shared": 64 if has_few else 0,

@@ -7,11 +7,13 @@ import numpy as np
 from .._compute.device import Device
 from .._training.rows import Rows
 from .blend import MIN_TRIAL_ROWS, Trial, fit_blend
+from .frames import FrameCorpus
 from .machine import Machine
 from .modules.training import Trainer
 from .terms import Chunk
 
 _N_FOLDS = 3
+_LEAST_HELD_FRAME_ROWS = 100
 _MAX_REPEATED_ROWS = 2000
 
 Split = tuple[Rows, Rows]
@@ -47,6 +49,14 @@ def weighed(
     repeated = _trial(machine, learnt.take(chosen), share * step * repeats[chosen], device)
     blend = fit_blend(machine.blend, trial, repeated, machine.classes, trust)
     return replace(machine, blend=blend)
+
+
+def is_enough_to_weigh(held: Rows) -> bool:
+    """Whether these held-out rows will do, or all the rows must be cross-validated.
+
+    The terms for frames differ far more in their worth than those for symbols, and so need more.
+    """
+    return not isinstance(held.corpus, FrameCorpus) or len(held) >= _LEAST_HELD_FRAME_ROWS
 
 
 def folds(rows: Rows, rng: np.random.Generator) -> list[Split]:

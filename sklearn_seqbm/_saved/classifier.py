@@ -120,7 +120,7 @@ def _pairs(state: Saved, n_rows: float, n_classes: int) -> Saved:
         n_positions=n_positions,
         is_aligned=is_aligned,
         buckets=buckets,
-        frequencies=np.exp(1 - rarities.astype(np.float64)) * (1 + n_rows) - 1,
+        frequencies=np.exp(1 - np.asarray(rarities, np.float64)) * (1 + n_rows) - 1,
         n_rows=n_rows,
         weights=weights,
     )

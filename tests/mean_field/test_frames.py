@@ -84,6 +84,14 @@ def test_evidence_and_activities_follow_the_frames():
     assert not hasattr(fitted, "symbols_") and not hasattr(fitted, "symbol_weights_")
 
 
+def test_on_white_noise_the_linear_prediction_outweighs_the_modules():
+    rng, y = np.random.default_rng(0), np.arange(1300) % 2
+    noise = [rng.normal(0.7 * label, 1, (rng.integers(5, 15), 3)) for label in y]
+    fitted = MeanFieldStringClassifier(random_state=0).fit(noise[:300], y[:300])
+    best = np.mean([x.mean() > 0.35 for x in noise[300:]] == y[300:])
+    assert fitted.score(noise[300:], y[300:]) > best - 0.03
+
+
 def test_units_do_not_change_the_model():
     quick = MeanFieldStringClassifier(max_iter=3, random_state=0)
     units = np.logspace(-3, 3, 12)

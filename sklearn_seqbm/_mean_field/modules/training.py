@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -53,6 +54,9 @@ class Trainer:
                 objective, [start, *starts], self.schedule.max_iter, fitting, held, run, rng
             )
         return descend(objective, self.schedule, start, fitting, held, rows, run, rng)
+
+    def for_epochs(self, n_epochs: int) -> Self:
+        return replace(self, schedule=replace(self.schedule, max_iter=n_epochs))
 
     def last_weights(self, modules: Modules, rows: Rows, rng: np.random.Generator) -> Weights:
         """Train on all the rows, to the end."""

@@ -44,7 +44,7 @@ class FrameWindows:
     def of(cls, corpus: FrameCorpus, window: int, stride: int) -> Self:
         """Fit the spans to these sequences' lengths, and the scaling to their values."""
         width = window * corpus.table.shape[1]
-        edges = _span_edges(window, corpus.lengths.mean())
+        edges = _span_edges(window, corpus.typical_length)
         unscaled = cls(edges, stride, np.zeros(width, np.float32), np.ones(width, np.float32))
         vectors = unscaled.read(corpus).table[:-1]
         mean = vectors.mean(axis=0, dtype=np.float64)
