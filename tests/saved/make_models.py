@@ -22,7 +22,7 @@ QUICK = {"max_iter": 3, "random_state": 0}
 
 def cases():
     """Yield a name, a fitted estimator, and its training data."""
-    rtrbm = partial(seqbm.RTRBMSequenceModel, 5, **QUICK)
+    rtrbm = partial(seqbm.RTRBMSequenceModel, 8, **QUICK)
     classifier = partial(seqbm.MeanFieldStringClassifier, 4, n_shared=5, **QUICK)
     one_hot = partial(classifier, embedding_size=0, n_shared=0)
     gaussian = partial(seqbm.GaussianHMMSequenceModel, 2, **QUICK)
