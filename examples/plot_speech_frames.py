@@ -33,7 +33,8 @@ print(f"Best: {search.best_params_}. Test accuracy: {accuracy:.3f}")
 
 results = search.cv_results_
 _, ax = plt.subplots(figsize=(5, 3), layout="constrained")
-ax.errorbar(list(map(str, sizes)), -results["mean_test_score"], results["std_test_score"], fmt="o-")
+ax.errorbar(range(len(sizes)), -results["mean_test_score"], results["std_test_score"], fmt="o-")
+ax.set_xticks(range(len(sizes)), sizes)
 ax.set(xlabel="Hidden units for each speaker", ylabel="Held-out log loss")
 
 # %%

@@ -52,7 +52,7 @@ n_features_in_ : int
     "frames": """\
 n_features_in_ : int
     The number of features in a frame; or of columns, where ``X`` was one 2-D array.
-feature_names_in_ : ndarray of shape (n_features_in_,)
+feature_names_in_ : ndarray of shape (n_features,)
     Their names, where they had any.""",
     "classes": """\
 classes_ : ndarray of shape (n_classes,)

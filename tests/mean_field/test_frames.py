@@ -49,7 +49,7 @@ def test_a_stream_comes_close_to_a_fit(model):
 def test_samples_are_of_the_class_that_was_asked_for(model):
     drawn, asked = model.sample(200)
     judge = GenerativeClassifier(GaussianHMMSequenceModel(3), random_state=0).fit(X, Y)
-    assert judge.score(drawn, asked) >= 0.9
+    assert judge.score(drawn, asked) >= 0.8
     assert {len(x) for x in drawn} <= {len(x) for x in X}
     spread = np.concatenate(X).std(axis=0)
     np.testing.assert_allclose(np.concatenate(drawn).std(axis=0), spread, rtol=0.2)

@@ -82,7 +82,9 @@ def new_rows(model, data):
     if isinstance(model, sklearn_seqbm.BernoulliRTRBM):
         return ([np.ones((length, 3)) for length in range(1, 21)],)
     if not hasattr(model, "symbols_"):
-        return [np.full((30, 2), 3.0 * (-1) ** i) for i in range(40)], list(model.classes_) * 20
+        rng = np.random.default_rng(0)
+        X = [rng.normal((i % 2, 1 - i % 2), 1, (30, 2)) for i in range(40)]
+        return X, list(model.classes_) * 20
     first, second = model.symbols_[:2]
     X = [[symbol] * length for length in range(3, 23) for symbol in (first, second)]
     return (X, list(model.classes_) * 20) if is_classifier(model) else (X,)
