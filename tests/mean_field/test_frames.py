@@ -49,11 +49,19 @@ def test_a_stream_comes_close_to_a_fit(model):
 def test_samples_are_of_the_class_that_was_asked_for(model):
     drawn, asked = model.sample(200)
     judge = GenerativeClassifier(GaussianHMMSequenceModel(3), random_state=0).fit(X, Y)
-    assert judge.score(drawn, asked) >= 0.8
+    assert judge.score(drawn, asked) >= 0.9
     assert {len(x) for x in drawn} <= {len(x) for x in X}
     spread = np.concatenate(X).std(axis=0)
     np.testing.assert_allclose(np.concatenate(drawn).std(axis=0), spread, rtol=0.2)
     np.testing.assert_array_equal(model.sample(200)[0][7], drawn[7])
+
+
+def test_samples_of_a_class_vary_as_much_as_its_rows(model):
+    def spread(rows, labels):
+        by_class = [[x for x, y in zip(rows, labels, strict=True) if y == c] for c in set(labels)]
+        return np.mean([np.concatenate(members).std(axis=0) for members in by_class])
+
+    assert spread(*model.sample(2000)) == pytest.approx(spread(X, Y), rel=0.04)
 
 
 def test_samples_of_frames_take_the_options_that_make_sense(model):

@@ -105,13 +105,13 @@ class LinearGaussian:
             run(work, self._chunks(corpus))
         return out
 
-    def regression(self) -> Regression:
-        """Solve the least squares, with each class drawn a little toward all the classes."""
+    def regression(self, n_pooled: float = _POOLED_FRAMES) -> Regression:
+        """Solve the least squares, with ``n_pooled`` frames of all classes added to each class."""
         size = self.products.shape[2]
         split = size - self.n_features
         pooled = self.products.sum(axis=1, keepdims=True)
         pooled = pooled / np.maximum(pooled[:, :, :1, :1], 1)  # The corner counts the frames.
-        products = self.products + _POOLED_FRAMES * pooled
+        products = self.products + n_pooled * pooled
         moments = products / np.maximum(products[:, :, :1, :1], 1) + _RIDGE * np.eye(size)
 
         cross = moments[:, :, :split, split:]

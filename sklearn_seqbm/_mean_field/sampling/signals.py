@@ -15,6 +15,8 @@ from ..terms import Chunk
 from .lengths import Lengths
 
 _ORDER = 5
+# Scores gain from more. But a first frame drawn toward other classes leads a whole sample astray.
+_POOLED_FRAMES = 1.0
 _MAX_FLOATS = 2**22
 
 _RULES = {
@@ -48,7 +50,7 @@ class FrameSource:
     def __init__(self, proposal: FrameProposal, label: int, options: dict[str, Any]) -> None:
         check_values(_RULES, options)
         self._model = proposal.model
-        coefficients, roots = proposal.model.regression()
+        coefficients, roots = proposal.model.regression(_POOLED_FRAMES)
         self._coefficients = coefficients[:, label]
         self._roots = roots[:, label] * math.sqrt(options["temperature"])
 
