@@ -5,7 +5,7 @@ Williams and Hinton (1990): mean-field networks on distorted strings
 This reruns the table of errors of *Mean field networks that learn to discriminate temporally
 distorted strings*, looks at what the groups of units learn, and runs the experiment that the paper
 leaves for the future. The paper gives no transition probabilities, so each count of errors stands
-beside the Bayes classifier's on the same strings. It takes about a quarter of an hour, and needs
+beside the Bayes classifier's on the same strings. It takes some minutes, and needs
 hmmlearn.
 """
 
