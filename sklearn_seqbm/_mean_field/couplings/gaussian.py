@@ -81,7 +81,7 @@ class LinearGaussian:
         """Give each frame's log-density after those before it, up to a constant."""
         n_classes = self.products.shape[1]
         n_features = self.n_features
-        coefficients, roots = self.regression()
+        coefficients, roots = self.regression(_POOLED_FRAMES)
         # One matrix takes a line of the design to every class's whitened error.
         whitening = np.linalg.inv(roots).swapaxes(2, 3)
         to_errors = np.concatenate([-coefficients @ whitening, whitening], axis=2)
@@ -105,7 +105,7 @@ class LinearGaussian:
             run(work, self._chunks(corpus))
         return out
 
-    def regression(self, n_pooled: float = _POOLED_FRAMES) -> Regression:
+    def regression(self, n_pooled: float) -> Regression:
         """Solve the least squares, with ``n_pooled`` frames of all classes added to each class."""
         size = self.products.shape[2]
         split = size - self.n_features
