@@ -23,6 +23,7 @@ _REPEATS = 1.25
 _MAX_COPIES = 3
 _OFTEN = 64
 _MOST_IN_ONE_CLASS = 500
+_SMALL_ALPHABET = 100
 
 
 class Evidence(NamedTuple):
@@ -71,8 +72,9 @@ def _for_repeats(schedule: Schedule, evidence: Evidence) -> Schedule:
         min_total_updates=round(schedule.min_total_updates * max(doublings / 2, 1)),
         # Batches are larger by the excess.
         min_updates=max(round(schedule.min_updates / evidence.excess), 10),
-        # Once the common rows are learnt, Adam must forget their far larger gradients.
-        forgetting=min(schedule.forgetting * evidence.excess, 0.01),
+        # Once the common rows are learnt, Adam must forget their far larger gradients. It must
+        # also notice a rise in them quickly, or the high rate makes the loss spike.
+        forgetting=0.01,
     )
 
 
@@ -110,7 +112,9 @@ def resolve_for_symbols(
     last rate to show. The noise of a high first rate regularises instead, and leaves none, except
     in a stream, which has no last passes to remove it.
     """
-    scarcity = _TYPICAL_SYMBOLS / evidence.n_steps
+    # Each symbol has weights of its own, so a large alphabet spreads the evidence thinner.
+    spread = max(len(np.unique(rows.corpus.codes)) / _SMALL_ALPHABET, 1) ** 0.5
+    scarcity = _TYPICAL_SYMBOLS * spread / evidence.n_steps
     repetition = evidence.repetition
     decay = min(0.1 * scarcity ** (0.7 if scarcity > 1 else 0.25), 2.0) / repetition**0.75
     decay *= (n_hidden / 192) ** 0.7  # More units need smaller weights for the same effect.

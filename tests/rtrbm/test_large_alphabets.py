@@ -51,6 +51,16 @@ def test_only_a_large_alphabet_has_classes_unasked():
         np.testing.assert_array_equal(same.score_samples(X), large.score_samples(X))
 
 
+def test_regularisation_grows_with_the_symbols_in_use():
+    def strengths(n_used):
+        X = np.random.default_rng(0).integers(n_used, size=(1000, 20))
+        model = rtrbm(max_iter=1, alphabet=range(900), dropout="auto", alpha="auto").fit(X)
+        return np.array([model.resolved_params_[name] for name in ("dropout", "alpha")])
+
+    np.testing.assert_allclose(strengths(90), strengths(30))
+    assert (strengths(900) > 1.5 * strengths(90)).all()
+
+
 def test_classes_learn_as_well_as_one_choice_and_sum_to_one():
     train, test = successions(4000, 200), successions(500, 200, seed=1)
     model = rtrbm(n_hidden=16, max_iter=12, alphabet=range(200))
