@@ -113,7 +113,8 @@ def resolve_for_symbols(
     in a stream, which has no last passes to remove it.
     """
     # Each symbol has weights of its own, so a large alphabet spreads the evidence thinner.
-    spread = max(len(np.unique(rows.corpus.codes)) / _SMALL_ALPHABET, 1) ** 0.5
+    n_used = np.count_nonzero(np.bincount(rows.corpus.codes))
+    spread = max(n_used / _SMALL_ALPHABET, 1) ** 0.5
     scarcity = _TYPICAL_SYMBOLS * spread / evidence.n_steps
     repetition = evidence.repetition
     decay = min(0.1 * scarcity ** (0.7 if scarcity > 1 else 0.25), 2.0) / repetition**0.75
