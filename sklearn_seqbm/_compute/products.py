@@ -15,7 +15,7 @@ from numba.core.registry import cpu_target
 from numba.extending import get_cython_function_address
 
 from .jit import inlined, kernel
-from .simd import FLOATS, LANES, broadcast, intrinsic, pointer_to
+from .simd import FLOATS, LANES, broadcast, indexer, intrinsic
 
 _NARROWEST, _WIDEST = 6 * LANES, 20 * LANES
 _DEPTH = 320
@@ -78,27 +78,27 @@ def _tile(n_rows: int, n_vectors: int) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
         top, left, first, stop = args[3:]
+        in_a, in_b, in_out = (
+            indexer(context, builder, signature.args[i], args[i]) for i in range(3)
+        )
 
-        def at(operand: int, *index: Any) -> Any:
-            return pointer_to(context, builder, signature.args[operand], args[operand], index)
-
-        def strip(operand: int, row: Any) -> list[Any]:
-            start = builder.bitcast(at(operand, row, left), FLOATS.as_pointer())
+        def strip(at: Any, row: Any) -> list[Any]:
+            start = builder.bitcast(at(row, left), FLOATS.as_pointer())
             return [builder.gep(start, [top.type(i)]) for i in range(n_vectors)]
 
         shape = context.make_array(signature.args[0])(context, builder, args[0]).shape
         last = builder.sub(builder.extract_value(shape, 0), top.type(1))
         rows = [builder.add(top, top.type(row)) for row in range(n_rows)]
         rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
-        places = [place for row in rows for place in strip(2, row)]
+        places = [place for row in rows for place in strip(in_out, row)]
         sums = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in places]
         with builder.if_then(cgutils.is_not_null(builder, first)):
             for place, total in zip(places, sums, strict=True):
                 builder.store(builder.load(place, align=4), total)
         with cgutils.for_range(builder, stop, start=first) as loop:
-            rights = [builder.load(place, align=4) for place in strip(1, loop.index)]
+            rights = [builder.load(place, align=4) for place in strip(in_b, loop.index)]
             for i, row in enumerate(rows):
-                factor = broadcast(builder, builder.load(at(0, row, loop.index)))
+                factor = broadcast(builder, builder.load(in_a(row, loop.index)))
                 for right, total in zip(rights, sums[i * n_vectors :], strict=False):
                     term = builder.fmul(factor, right, flags=["contract"])
                     term = builder.fadd(builder.load(total), term, flags=["contract"])

@@ -11,6 +11,7 @@ padded to a multiple of ``LANES``.
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+_FIRST_LANE = ir.Constant(_INTS, [0] * LANES)
 
 
 def padded(size: int) -> int:
@@ -57,7 +59,7 @@ def broadcast(builder: Any, scalar: Any) -> Any:
     """Emit a vector with one number in every lane."""
     empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, _ints(0))
+    return builder.shuffle_vector(first, empty, _FIRST_LANE)
 
 
 def _on_vectors(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -148,10 +150,18 @@ _low_bits_to_exponent = _on_bits(lambda b, i: b.shl(i, _ints(23)))
 splat = intrinsic(lambda context, value: (_vector(value), _on_vectors(lambda b, x: x)))
 
 
-def pointer_to(context: Any, builder: Any, kind: Any, array: Any, index: Sequence[Any]) -> Any:
-    """Emit the address of ``array[index]``, with no check of bounds or signs."""
-    array = context.make_array(kind)(context, builder, array)
-    return cgutils.get_item_pointer(context, builder, kind, array, index)
+def indexer(context: Any, builder: Any, kind: Any, array: Any) -> Callable[..., Any]:
+    """Give a function that emits the address of ``array[index]``, unchecked for bounds or signs.
+
+    Numba's ``make_array`` would copy the array's fields to the stack, for LLVM to undo.
+    """
+    field = partial(context.data_model_manager[kind].get, builder, array)
+    data = field("data")
+    shape = cgutils.unpack_tuple(builder, field("shape"))
+    strides = [] if kind.is_contig else cgutils.unpack_tuple(builder, field("strides"))
+    return lambda *index: cgutils.get_item_pointer2(
+        context, builder, data, shape, strides, kind.layout, index
+    )
 
 
 def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -160,7 +170,7 @@ def _pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         context.cast(builder, value, kind, types.intp)
         for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
     ]
-    item = pointer_to(context, builder, array_type, args[0], indices)
+    item = indexer(context, builder, array_type, args[0])(*indices)
     return builder.bitcast(item, FLOATS.as_pointer())
 
 
@@ -208,9 +218,9 @@ def transpose_tile(context: Any, matrix: Any, top: Any, left: Any, out: Any) -> 
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> None:
         def square(operand: int, row: Any, column: Any) -> Iterator[Any]:
+            at = indexer(context, builder, signature.args[operand], args[operand])
             for i in range(LANES):
-                index = (builder.add(row, row.type(i)), column)
-                item = pointer_to(context, builder, signature.args[operand], args[operand], index)
+                item = at(builder.add(row, row.type(i)), column)
                 yield builder.bitcast(item, FLOATS.as_pointer())
 
         rows = [builder.load(item, align=4, typ=FLOATS) for item in square(0, args[1], args[2])]
