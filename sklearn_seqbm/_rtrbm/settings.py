@@ -104,16 +104,23 @@ def _usual_batch_size(
 
 
 def resolve_for_symbols(
-    model: Any, rows: Rows, n_hidden: int, evidence: Evidence, device: Device, streaming: bool
+    model: Any,
+    rows: Rows,
+    n_hidden: int,
+    n_used: int,
+    evidence: Evidence,
+    device: Device,
+    streaming: bool,
 ) -> tuple[Settings, Schedule]:
     """Regularise more where distinct data is scarce, and less, without limit, as rows repeat.
 
     Repeats pin probabilities down closely enough for the bias of dropout, of decay and of a high
     last rate to show. The noise of a high first rate regularises instead, and leaves none, except
     in a stream, which has no last passes to remove it.
+
+    ``n_used`` is the number of symbols that have occurred, in these rows or earlier ones.
     """
     # Each symbol has weights of its own, so a large alphabet spreads the evidence thinner.
-    n_used = np.count_nonzero(np.bincount(rows.corpus.codes))
     spread = max(n_used / _SMALL_ALPHABET, 1) ** 0.5
     scarcity = _TYPICAL_SYMBOLS * spread / evidence.n_steps
     repetition = evidence.repetition

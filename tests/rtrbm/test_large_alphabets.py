@@ -109,3 +109,13 @@ def test_rows_that_a_batch_does_not_read_stay_as_they_were(device):
     assert 0 < rivals.sum() < 25
     np.testing.assert_array_equal(abs(model.components_ - drive).max(axis=0) > 1e-6, rivals)
     assert np.flatnonzero(abs(model.gate_weights_ - gate).max(axis=0) > 1e-6).tolist() == [3]
+
+
+def test_a_stream_of_small_chunks_is_regularised_as_one_chunk_is():
+    X = np.random.default_rng(0).integers(1000, size=(600, 10))
+    whole = rtrbm(alphabet=range(1000), ngram_order=0)
+    chunked = clone(whole)
+    whole.partial_fit(X)
+    for chunk in np.split(X, 30):
+        chunked.partial_fit(chunk)
+    assert chunked.resolved_params_["alpha"] == pytest.approx(whole.resolved_params_["alpha"], 0.05)

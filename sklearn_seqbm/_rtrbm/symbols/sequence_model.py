@@ -391,7 +391,10 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         n_hidden = self._width(width_for_symbols(evidence))
         n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else USUAL_EPOCHS)
         device = self._device_for(n_steps, self._n_codes, n_hidden)
-        settings, schedule = resolve_for_symbols(self, rows, n_hidden, evidence, device, streaming)
+        n_used = int(np.count_nonzero(self._symbol_counts_))
+        settings, schedule = resolve_for_symbols(
+            self, rows, n_hidden, n_used, evidence, device, streaming
+        )
         order = int(auto(self.ngram_order, USUAL_NGRAM_ORDER))
         own = {"n_symbol_classes": n_classes, "ngram_order": order}
         self.resolved_params_ = resolved_params(settings, schedule) | own
