@@ -29,7 +29,7 @@ def _run_with_an_empty_cache(code: str) -> None:
         subprocess.run([sys.executable, "-c", code], env=environment, check=True)
 
 
-def first_fit_seconds(estimator: str, repeats: int = 3) -> np.ndarray:
+def first_fit_seconds(estimator: str, repeats: int = 7) -> np.ndarray:
     """Time fitting this estimator on 300 names and predicting, and then ``PEER``."""
     # pip writes the peer's bytecode as it installs, but not that of an editable package.
     compileall.compile_dir(sklearn_seqbm.__path__[0], quiet=1)
