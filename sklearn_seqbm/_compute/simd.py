@@ -29,7 +29,6 @@ intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
-_FIRST_LANE = ir.Constant(_INTS, [0] * LANES)
 
 
 def padded(size: int) -> int:
@@ -59,7 +58,7 @@ def broadcast(builder: Any, scalar: Any) -> Any:
     """Emit a vector with one number in every lane."""
     empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
     first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, _FIRST_LANE)
+    return builder.shuffle_vector(first, empty, _ints(0))
 
 
 def _on_vectors(emit: Callable[..., Any]) -> Callable[..., Any]:
