@@ -1,6 +1,5 @@
 """The wait for a first result after installing: a new process, with no compiled kernels."""
 
-import compileall
 import os
 import subprocess
 import sys
@@ -9,8 +8,6 @@ from functools import partial
 
 import numpy as np
 from _timing import in_turn
-
-import sklearn_seqbm
 
 PEER = "import sklearn.linear_model"
 
@@ -31,7 +28,5 @@ def _run_with_an_empty_cache(code: str) -> None:
 
 def first_fit_seconds(estimator: str, repeats: int = 7) -> np.ndarray:
     """Time fitting this estimator on 300 names and predicting, and then ``PEER``."""
-    # pip writes the peer's bytecode as it installs, but not that of an editable package.
-    compileall.compile_dir(sklearn_seqbm.__path__[0], quiet=1)
     programs = (_FIT_AND_PREDICT.format(estimator=estimator), PEER)
     return in_turn([partial(_run_with_an_empty_cache, code) for code in programs], repeats)

@@ -6,6 +6,7 @@ Everything runs on one thread, unless a row says otherwise, and after a warm-up.
 """
 
 import argparse
+import compileall
 import pickle
 import subprocess
 import sys
@@ -36,6 +37,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
+import sklearn_seqbm
 from sklearn_seqbm import MeanFieldStringClassifier, NGramSequenceModel, RTRBMSequenceModel
 from sklearn_seqbm.datasets import make_cross_product_strings
 
@@ -312,6 +314,8 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     torch.set_num_threads(1)
+    # pip writes the peer's bytecode as it installs, but not that of an editable package.
+    compileall.compile_dir(sklearn_seqbm.__path__[0], quiet=1)
     print("| work | peer | ours | peer's | peer / ours | notes |\n|---|---|---|---|---|---|")
     with threadpool_limits(1):
         for name in options.parts:
