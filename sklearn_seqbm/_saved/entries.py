@@ -1,5 +1,6 @@
 """Steps that the migrations of several estimators share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ from .._parts import to_plain
 
 Saved = dict[str, Any]
 """An estimator's attributes, with parts in their plain form. A migration edits it in place."""
+
+Steps = dict[str, Callable[[Saved], None]]
+"""A migration for each estimator or base class that needs one, by the class's name."""
 
 
 def rename_entries(saved: Saved, *names: str) -> None:

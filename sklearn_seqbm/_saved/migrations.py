@@ -1,18 +1,20 @@
 """The format version, and bringing an estimator's saved attributes up to it.
 
-Up to format 6, all private fitted state was one dict, ``_state``. Each step here takes its own
-entries out of that dict, and gives them names.
+An older model is first brought to format 7, and from there to format 8. Up to format 6, all private
+fitted state was one dict, ``_state``. The steps to format 7 take their own entries out of that
+dict, and give them names.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 from .._parts import plain_part
+from . import format_8
 from .classifier import migrate_classifier
 from .entries import Saved, rename_entries, table_part
 from .rtrbm import migrate_bernoulli, migrate_rtrbm
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 
 
 def _migrate_ngram(saved: Saved, version: int) -> None:
@@ -35,7 +37,7 @@ def _migrate_generative(saved: Saved, version: int) -> None:
         )
 
 
-_STEPS: dict[str, Callable[[Saved, int], None]] = {
+_STEPS_TO_7: dict[str, Callable[[Saved, int], None]] = {
     "GenerativeClassifier": _migrate_generative,
     "NGramSequenceModel": _migrate_ngram,
     "RTRBMSequenceModel": migrate_rtrbm,
@@ -54,6 +56,15 @@ def migrate(estimator_class: type, attributes: dict[str, Any], version: int) -> 
     if version == FORMAT_VERSION:
         return attributes
 
+    names = [base.__name__ for base in estimator_class.__mro__]
+    saved = dict(attributes) if version == 7 else _to_format_7(names, attributes, version)
+    for name in names:
+        if name in format_8.STEPS:
+            format_8.STEPS[name](saved)
+    return saved
+
+
+def _to_format_7(names: list[str], attributes: dict[str, Any], version: int) -> Saved:
     saved = attributes | {"_state": dict(attributes.get("_state", {}))}
     if "_state" in attributes:
         saved["_structure_"] = dict(saved["_state"].pop("structure", {}))
@@ -63,8 +74,8 @@ def migrate(estimator_class: type, attributes: dict[str, Any], version: int) -> 
     if "_alphabet_" in saved:
         saved["_case_"] = None
         saved["_census_"] = None
-    for base in estimator_class.__mro__:
-        if base.__name__ in _STEPS:
-            _STEPS[base.__name__](saved, version)
+    for name in names:
+        if name in _STEPS_TO_7:
+            _STEPS_TO_7[name](saved, version)
     del saved["_state"]
     return saved

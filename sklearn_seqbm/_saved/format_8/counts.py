@@ -1,0 +1,5 @@
+"""Bringing counts from format 7 to format 8."""
+
+from ..entries import Steps
+
+STEPS: Steps = {}

@@ -1,0 +1,5 @@
+"""Bringing detectors and HMMs from format 7 to format 8."""
+
+from ..entries import Steps
+
+STEPS: Steps = {}
