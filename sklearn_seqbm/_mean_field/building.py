@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._compute.device import Device
+from .._features.frames import FrameCorpus
 from .._input.corpus import Corpus
 from .._training.schedule import Schedule
 from .blend import Blend
@@ -13,7 +14,6 @@ from .classes import Classes
 from .couplings.counts import NeighbourCounts
 from .couplings.gaussian import LinearGaussian
 from .couplings.pairs import Pairs
-from .frames import FrameCorpus
 from .machine import Machine
 from .modules.fitted import Modules
 from .modules.objective import Settings, layout_of

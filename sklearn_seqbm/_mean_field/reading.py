@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._classifier import SequenceClassifier
 from .._estimator import FrameEstimator, SymbolEstimator
+from .._features.frames import FrameCorpus, completed, sorted_by_value
 from .._input.containers import open_rows, rereadable
 from .._input.corpus import Corpus
 from .._input.frames import holds_frames
@@ -15,7 +16,6 @@ from .._input.scaling import Scaling
 from .._input.targets import read_class_weights, read_labels
 from .._training.rows import Rows, balanced_rows
 from .classes import Classes
-from .frames import FrameCorpus, completed, sorted_by_value
 
 
 class SymbolOrFrameClassifier(SequenceClassifier, SymbolEstimator, FrameEstimator):

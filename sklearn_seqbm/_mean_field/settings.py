@@ -11,9 +11,9 @@ import numpy as np
 
 from .._compute.device import Device
 from .._counts.predictor import MAX_ORDER
+from .._features.frames import FrameCorpus
 from .._input.corpus import Corpus
 from .._parameters import AUTO, FRACTION, NON_NEGATIVE, NONE, Rule, auto, integer, one_of
-from .frames import FrameCorpus
 from .modules.fitted import Modules
 from .modules.objective import floats_per_position
 from .modules.partition import MAX_HIDDEN, MAX_SYMBOLS, is_tractable

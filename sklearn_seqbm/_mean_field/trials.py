@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from .._compute.device import Device
+from .._features.frames import FrameCorpus
 from .._training.rows import Rows
 from .blend import MIN_TRIAL_ROWS, Trial, fit_blend
-from .frames import FrameCorpus
 from .machine import Machine
 from .modules.training import Trainer
 from .terms import Chunk

@@ -14,7 +14,7 @@ import sklearn_seqbm
 from sklearn_seqbm import BernoulliRTRBM
 from sklearn_seqbm._compute.cuda import Program
 from sklearn_seqbm._compute.device import open_device
-from sklearn_seqbm._mean_field.frames import FrameCorpus
+from sklearn_seqbm._features.frames import FrameCorpus
 from sklearn_seqbm._mean_field.modules.devices import objective_for
 from sklearn_seqbm._mean_field.modules.fitted import Modules
 from sklearn_seqbm._mean_field.modules.objective import Settings

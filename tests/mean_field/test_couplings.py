@@ -13,9 +13,9 @@ from support.models import corpus_of
 
 from sklearn_seqbm import MeanFieldStringClassifier, NGramSequenceModel
 from sklearn_seqbm._compute.device import open_device
+from sklearn_seqbm._features.frames import FrameCorpus
 from sklearn_seqbm._input.corpus import offsets_of
 from sklearn_seqbm._mean_field.couplings import counts, gaussian, pairs
-from sklearn_seqbm._mean_field.frames import FrameCorpus
 from sklearn_seqbm._mean_field.terms import Chunk
 from sklearn_seqbm._training.rows import Rows
 

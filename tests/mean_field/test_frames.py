@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_seqbm import GaussianHMMSequenceModel, GenerativeClassifier, MeanFieldStringClassifier
+from sklearn_seqbm._features.frames import FrameCorpus
 from sklearn_seqbm._input.corpus import offsets_of
-from sklearn_seqbm._mean_field.frames import FrameCorpus
 from sklearn_seqbm._mean_field.modules.windows import FrameWindows
 from sklearn_seqbm.datasets import load_japanese_vowels
 

@@ -18,7 +18,7 @@ from support.oracles import (
 )
 
 from sklearn_seqbm._compute.device import open_device
-from sklearn_seqbm._mean_field.frames import FrameCorpus
+from sklearn_seqbm._features.frames import FrameCorpus
 from sklearn_seqbm._mean_field.modules.cpu_gibbs import gibbs
 from sklearn_seqbm._mean_field.modules.cpu_kernels import read_windows
 from sklearn_seqbm._mean_field.modules.devices import objective_for

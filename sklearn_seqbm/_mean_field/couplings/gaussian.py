@@ -13,9 +13,9 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from ..._compute.device import Device
+from ..._features.frames import FrameCorpus
 from ..._input.corpus import Corpus
 from ..._parts import part
-from ..frames import FrameCorpus
 from ..terms import Chunk
 
 _CHUNK_FLOATS = 2**18

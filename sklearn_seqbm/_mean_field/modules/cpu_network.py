@@ -15,10 +15,10 @@ from scipy.sparse import csr_array
 
 from ..._compute.products import multiply_by_slim_tiles
 from ..._compute.simd import padded
+from ..._features.frames import FrameCorpus
 from ..._input.corpus import Corpus
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
-from ..frames import FrameCorpus
 from . import cpu_kernels as kernels
 from .cpu_exact import sum_exactly
 from .cpu_settling import settle

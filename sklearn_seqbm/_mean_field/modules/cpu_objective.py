@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._compute.device import Device
+from ..._features.frames import FrameCorpus
 from ..._parameters import draw_seed
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..._training.rows import Rows, deal
-from ..frames import FrameCorpus
 from .cpu_gibbs import gibbs
 from .cpu_network import Network
 from .objective import ModuleObjective, Settings

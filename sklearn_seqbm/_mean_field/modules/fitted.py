@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import entr
 
 from ..._compute.device import Device
+from ..._features.frames import FrameCorpus
 from ..._input.corpus import Corpus
 from ..._parts import part
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
-from ..frames import FrameCorpus
 from .cpu_network import Activities, visible_rows
 from .devices import network_for
 from .objective import floats_per_position, layout_of

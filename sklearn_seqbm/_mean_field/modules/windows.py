@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
+from ..._features.frames import FrameCorpus
 from ..._input.corpus import offsets_of
 from ..._parts import part
-from ..frames import FrameCorpus
 
 _REACH = 0.04  # The mean width of a span, as a share of the mean length.
 _LEAST_SCALE = 1e-3

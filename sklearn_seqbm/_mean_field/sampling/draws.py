@@ -9,11 +9,11 @@ from scipy.special import softmax
 
 from ..._compute.device import Device
 from ..._estimator import SymbolEstimator
+from ..._features.frames import FrameCorpus
 from ..._input.corpus import Corpus
 from ..._parameters import BOOLEAN, NONE, Rule, check_values
 from ..._sequence_model.sampler import Sampler, Source
 from ..._warnings import warn
-from ..frames import FrameCorpus
 from ..machine import Machine
 from .signals import FrameProposal, FrameSource
 from .strings import StringPredictor, StringProposal

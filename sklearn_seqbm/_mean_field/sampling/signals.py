@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..._features.frames import MAX_DEVIATIONS, FrameCorpus
 from ..._input.corpus import offsets_of
 from ..._parameters import NONE, POSITIVE, check_values, integer
 from ..._parts import part
 from ..couplings.gaussian import LinearGaussian
-from ..frames import MAX_DEVIATIONS, FrameCorpus
 from ..terms import Chunk
 from .lengths import Lengths
 

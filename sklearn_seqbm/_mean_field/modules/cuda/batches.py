@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...._compute.device import Array, Device
+from ...._features.frames import FrameCorpus
 from ...._input.corpus import Corpus
 from ...._training.cuda_batches import Slots, slots_for
 from ...._training.rows import Rows
-from ...frames import FrameCorpus
 
 
 class Deck:
