@@ -3,24 +3,29 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import TransformerMixin
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from ._estimator import FrameEstimator
-from ._input.containers import rereadable
+from ._input.alphabet import object_array
+from ._input.containers import column_names, rereadable
 from ._input.corpus import Corpus
 from ._input.frames import RealFrames
 from ._input.mistakes import check_unlabelled_table
 from ._input.reading import MAX_SYMBOLS, read
-from ._input.scaling import Scaling
+from ._input.wild import without_wild_frames
 from ._parameters import Rule, draw_seed, generator, integer
 from ._public import public
 
 # More frames than this for each code would move the centres little.
 _FRAMES_PER_CODE = 1000
+# Standardised values are clipped here, so that distances neither overflow nor round to a tie.
+_FARTHEST = 1e9
 
 
 @public
@@ -28,7 +33,7 @@ class FrameQuantizer(TransformerMixin, FrameEstimator):
     """Replace each real-valued frame by the number of its nearest k-means centre.
 
     This opens every model of symbols to signals. The features are standardised first, so their
-    units do not matter.
+    units do not matter. A training frame that lies far beyond all the others gets no centre.
 
     Parameters
     ----------
@@ -89,7 +94,7 @@ class FrameQuantizer(TransformerMixin, FrameEstimator):
             frames, weights = self._read_training_frames(X, sample_weight)
             if frames is not X:
                 check_unlabelled_table(frames, y)
-            self._scaling_ = Scaling.of(frames, weights)
+            frames, self._scaling_ = without_wild_frames(frames, weights)
 
             # Sorted and distinct, the frames give one result for any order, repeats or weights.
             table = self._scaling_.apply(frames.table)
@@ -106,7 +111,9 @@ class FrameQuantizer(TransformerMixin, FrameEstimator):
 
             if len(table) > self.n_codes:
                 k_means = KMeans(self.n_codes, n_init=1, random_state=draw_seed(rng))
-                table = k_means.fit(table, sample_weight=counts).cluster_centers_
+                # Several threads would add their sums in order of arrival, which no seed fixes.
+                with threadpool_limits(1, user_api="openmp"):
+                    table = k_means.fit(table, sample_weight=counts).cluster_centers_
             self.cluster_centers_ = self._scaling_.undo(table)
         return self
 
@@ -122,13 +129,18 @@ class FrameQuantizer(TransformerMixin, FrameEstimator):
         -------
         list of lists of int
             Rows of ``cluster_centers_``. A 2-D array with no padding gives an array of its shape.
+            A table of one column gives one column of lists, as does any other input under
+            ``set_output(transform="pandas")``.
         """
         frames = self._read_frames(X)
         corpus = self._codes(frames)
         codes = corpus.codes.astype(np.int64)
-        if frames.columns and not frames.columns.is_padded:
+        if frames.columns and not frames.columns.is_padded and not self._gives_tables:
             return codes.reshape(len(frames), frames.columns.width)
-        return [sequence.tolist() for sequence in corpus.split(codes)]
+        sequences = [sequence.tolist() for sequence in corpus.split(codes)]
+        if self._gives_tables or len(column_names(X) or ()) == 1:
+            return object_array(sequences)[:, None]
+        return sequences
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Find the centres, and give each frame's code.
@@ -175,24 +187,32 @@ class FrameQuantizer(TransformerMixin, FrameEstimator):
         codes = np.array(reading.symbols, dtype=np.int64)[reading.corpus.codes]
         return self._frames_as_given(reading.corpus.split(self.cluster_centers_[codes]))
 
-    def set_output(self, *, transform: str | None = None) -> Self:
-        """Let a pipeline set the output of its other steps. Sequences of codes stay as they are.
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the one column of a table of results, which holds each sequence's list of codes.
 
         Parameters
         ----------
-        transform : str, default=None
+        input_features : array-like of str, default=None
             Ignored.
 
         Returns
         -------
-        self
-            The transformer.
+        ndarray of shape (1,), of objects
+            ``["codes"]``.
         """
-        return self
+        check_is_fitted(self)
+        return object_array(["codes"])
+
+    @property
+    def _gives_tables(self) -> bool:
+        """Whether ``set_output``, or scikit-learn's configuration, asks for a data frame."""
+        own = getattr(self, "_sklearn_output_config", {})
+        return own.get("transform", get_config()["transform_output"]) != "default"
 
     def _codes(self, frames: RealFrames) -> Corpus:
         if not len(frames.table):
             return frames.corpus
         centres = self._scaling_.apply(self.cluster_centers_)
-        codes = pairwise_distances_argmin(self._scaling_.apply(frames.table), centres)
+        table = self._scaling_.apply(frames.table).clip(-_FARTHEST, _FARTHEST)
+        codes = pairwise_distances_argmin(table, centres)
         return Corpus.from_lengths(codes, frames.corpus.lengths)

@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.compose import ColumnTransformer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from support.models import generative, rtrbm
+from threadpoolctl import threadpool_limits
 
 from sklearn_seqbm import FrameQuantizer
 from sklearn_seqbm.datasets import load_japanese_vowels
@@ -55,3 +58,32 @@ def test_it_opens_models_of_symbols_to_signals():
     features = pipeline.set_output(transform="pandas").fit_transform(VOWELS)
     assert len(features) == 270 and np.isfinite(pipeline.score(VOWELS))
     assert pipeline[0].inverse_transform(pipeline[1].sample(2, n_steps=5))[1].shape == (5, 12)
+
+
+@pytest.mark.parametrize("value", [-9999, 1e200])
+def test_one_wild_frame_moves_no_centre(value):
+    spoilt = [np.vstack([VOWELS[0], np.full(12, value)]), *VOWELS[1:60]]
+    clean, other = (FrameQuantizer(8, random_state=0).fit(X) for X in (VOWELS[:60], spoilt))
+    np.testing.assert_array_equal(other.cluster_centers_, clean.cluster_centers_)
+    assert other.transform(spoilt)[0][:-1] == clean.transform(VOWELS[:1])[0]
+
+
+def test_a_seed_gives_the_same_centres_on_any_number_of_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")  # Or scikit-learn takes no more than the cores.
+    centres = []
+    for n_threads in (1, 4):
+        with threadpool_limits(n_threads, user_api="openmp"):
+            centres.append(FrameQuantizer(8, random_state=0).fit(VOWELS).cluster_centers_)
+    np.testing.assert_array_equal(*centres)
+
+
+def test_pandas_output_keeps_the_index_and_suits_a_column_transformer():
+    table = pd.DataFrame({"signal": VOWELS[:20], "age": range(20)}, index=range(40, 20, -1))
+    quantizer = FrameQuantizer(4, random_state=0)
+    expected = quantizer.fit_transform(VOWELS[:20])
+    steps = [("q", quantizer, ["signal"]), ("p", make_pipeline(quantizer, rtrbm()), "signal")]
+    columns = ColumnTransformer(steps, remainder="passthrough")
+    assert columns.fit_transform(table)[:, 0].tolist() == expected
+    result = columns.set_output(transform="pandas").fit_transform(table)
+    assert result.index.equals(table.index) and result["q__codes"].tolist() == expected
+    assert result.columns.tolist() == columns.get_feature_names_out().tolist()

@@ -1,9 +1,11 @@
-"""The hidden chain of an HMM, whatever its states emit: posteriors, best paths and random paths.
+"""The hidden chain of a fitted HMM, whatever its states emit.
 
-The HMMs are fitted here and not by hmmlearn, which takes no weights and knows no ends.
+hmmlearn fits the chain, and finds its posteriors and best paths. This file adds what hmmlearn
+lacks: the prediction of each step from those before it, and paths that end by themselves.
 
-``likelihoods[code, state]`` is the probability of each observation in each state, up to a factor
-for each observation. Every sequence is whole, so its end is evidence too.
+Ending is one more state, the last, which alone emits the end of a sequence. So a method takes
+``ended``, the sequences with a code for the end after each, and ``likelihoods[code, state]``, the
+probability of each code in each state, up to a factor for each code.
 
 References
 ----------
@@ -11,7 +13,10 @@ L. R. Rabiner (1989). A tutorial on hidden Markov models and selected applicatio
 recognition. Proceedings of the IEEE 77, 257-286.
 """
 
-from typing import NamedTuple, Self
+import importlib
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,58 +24,76 @@ from .._compute.jit import allocating_kernel
 from .._input.corpus import Corpus
 
 MAX_STATES = 2000
-PSEUDO_COUNT = 0.01
-"""Added to each count of transitions or symbols, so that no sequence is impossible."""
+_CHUNK_CELLS = 2**20
 
 
-class Posteriors(NamedTuple):
-    states: np.ndarray
-    """The probability of each state at each step, given its sequence: (n_steps, n_states)."""
-    transitions: np.ndarray
-    """Expected counts, (n_states + 1, n_states + 1). The last row starts, the last column ends."""
+def load_hmmlearn() -> Any:
+    """Import ``hmmlearn_models``, and with it hmmlearn, or say how to install that."""
+    try:
+        return importlib.import_module(f"{__package__}.hmmlearn_models")
+    except ImportError as error:
+        raise ModuleNotFoundError(
+            "Fitting or decoding an HMM needs hmmlearn: pip install hmmlearn. On Python 3.14 or "
+            "later, where it has no wheel, that needs a C++ compiler.",
+            name="hmmlearn",
+        ) from error
+
+
+class Filtered(NamedTuple):
+    """What the forward filter finds. Only ``log_steps`` has rows unless summaries are asked for."""
+
     log_steps: np.ndarray
-    """As ``Chain.log_steps`` gives."""
+    """The log-probability of each code, given those before it: (n_steps,)."""
+    next_states: np.ndarray
+    """The probability of each state, or the end, after each sequence's last observation."""
+    mean_states: np.ndarray
+    """The probability of each state given the steps so far, averaged along each sequence."""
 
 
-class Chain(NamedTuple):
-    """``start`` and the rows of ``moves`` have an entry for each state, and then one for ending."""
+class HiddenChain(NamedTuple):
+    """The probabilities of the first state, (n_states + 1,), and of the next from each state."""
 
-    start: np.ndarray
-    moves: np.ndarray
+    startprob: np.ndarray
+    transmat: np.ndarray
 
-    @classmethod
-    def from_counts(cls, transitions: np.ndarray) -> Self:
-        counts = transitions + PSEUDO_COUNT
-        proba = counts / counts.sum(axis=1, keepdims=True)
-        return cls(proba[-1].copy(), proba[:-1].copy())
+    def filter(self, ended: Corpus, likelihoods: np.ndarray, summarise: bool = False) -> Filtered:
+        """Run the forward filter, in memory that does not grow with steps times states."""
+        n_states = len(self.transmat)
+        n_rows = len(ended) if summarise else 0
+        result = Filtered(
+            np.empty(len(ended.codes)),
+            np.empty((n_rows, n_states + 1)),
+            np.zeros((n_rows, n_states)),
+        )
+        _filter(ended.codes, ended.offsets, self.startprob, self.transmat, likelihoods, *result)
+        return result
 
-    def log_steps(self, corpus: Corpus, likelihoods: np.ndarray) -> np.ndarray:
-        """Give the log-probability of each observation and each end, given the steps before it."""
-        _, masses = _forward(corpus.codes, corpus.offsets, self.start, self.moves, likelihoods)
-        return np.log(masses)
+    def posteriors(self, ended: Corpus, likelihoods: np.ndarray) -> list[np.ndarray]:
+        """Give the probability of each state at each step, given its whole sequence."""
+        return [steps[:-1, :-1] for steps in self._ask("predict_proba", ended, likelihoods)]
 
-    def posteriors(
-        self, corpus: Corpus, likelihoods: np.ndarray, weights: np.ndarray | None = None
-    ) -> Posteriors:
-        """Run the forward-backward algorithm. ``weights`` count the sequences' transitions."""
-        weights = np.ones(len(corpus)) if weights is None else weights
-        states, masses = _forward(corpus.codes, corpus.offsets, self.start, self.moves, likelihoods)
-        transitions = _backward(states, corpus.offsets, self.moves, weights)
-        return Posteriors(states, transitions, np.log(masses))
-
-    def best_paths(self, corpus: Corpus, likelihoods: np.ndarray) -> list[np.ndarray]:
+    def best_paths(self, ended: Corpus, likelihoods: np.ndarray) -> list[np.ndarray]:
         """Give each sequence's likeliest path of states, by the Viterbi algorithm."""
-        with np.errstate(divide="ignore"):
-            log_start = np.log(self.start)
-            log_moves = np.log(self.moves)
-            log_likelihoods = np.log(likelihoods)
-        states = _viterbi(corpus.codes, corpus.offsets, log_start, log_moves, log_likelihoods)
-        return corpus.split(states)
+        return [path[:-1] for path in self._ask("predict", ended, likelihoods)]
+
+    def _ask(self, method: str, ended: Corpus, likelihoods: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield what a method of hmmlearn gives for each sequence, its end included."""
+        model = load_hmmlearn().PrecomputedHMM.of(self)
+        for start, stop in ended.chunks(_CHUNK_CELLS // len(self.startprob)):
+            # After an end the chain starts afresh, so many sequences can go as one.
+            chunk = ended.slice(start, stop)
+            yield from chunk.split(getattr(model, method)(likelihoods[chunk.codes]))
+
+    def without_end(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give the probabilities of the first and next states, given that the sequence goes on."""
+        proba = np.vstack([self.transmat, self.startprob])[:, :-1]
+        proba /= proba.sum(axis=1, keepdims=True)
+        return proba[-1], proba[:-1]
 
     def random_paths(self, n_paths: int, n_steps: int | None, rng: np.random.Generator) -> Corpus:
         """Draw paths until they end, or for ``n_steps`` with the end ruled out."""
-        end = len(self.moves)
-        proba = np.vstack([self.moves, self.start])
+        end = len(self.transmat)
+        proba = np.vstack([self.transmat, self.startprob])
         if n_steps is not None:
             proba[:, end] = 0
         bounds = np.cumsum(proba, axis=1)
@@ -92,109 +115,39 @@ class Chain(NamedTuple):
         return Corpus.from_lengths(codes, np.bincount(owners, minlength=n_paths))
 
 
-def count_transitions(paths: Corpus, n_states: int, weights: np.ndarray) -> np.ndarray:
-    """Count the transitions along known paths, laid out as in ``Posteriors``."""
-    ended = paths.ended(n_states)
-    # What comes before a path's first state is the end of another path.
-    pairs = np.roll(ended.codes, 1) * (n_states + 1) + ended.codes
-    counts = np.bincount(pairs, ended.per_symbol(weights), minlength=(n_states + 1) ** 2)
-    return counts.reshape(n_states + 1, n_states + 1)
-
-
 @allocating_kernel
-def _forward(
+def _filter(
     codes: np.ndarray,
     offsets: np.ndarray,
-    start: np.ndarray,
-    moves: np.ndarray,
+    startprob: np.ndarray,
+    transmat: np.ndarray,
     likelihoods: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give the beliefs in each state after each step, and each step's and end's probability."""
-    n_states = len(moves)
-    beliefs = np.empty((len(codes), n_states))
-    masses = np.empty(len(codes) + len(offsets) - 1)
+    log_steps: np.ndarray,
+    next_states: np.ndarray,
+    mean_states: np.ndarray,
+) -> None:
+    n_states = len(transmat)
     predicted = np.empty(n_states + 1)
+    joint = np.empty(n_states + 1)
     for row in range(len(offsets) - 1):
+        end = offsets[row + 1] - 1
         for i in range(n_states + 1):
-            predicted[i] = start[i]
-        for step in range(offsets[row], offsets[row + 1]):
+            predicted[i] = startprob[i]
+        for step in range(offsets[row], end + 1):
             mass = 0.0
-            for i in range(n_states):
-                beliefs[step, i] = predicted[i] * likelihoods[codes[step], i]
-                mass += beliefs[step, i]
-            masses[step + row] = mass
+            for i in range(n_states + 1):
+                joint[i] = predicted[i] * likelihoods[codes[step], i]
+                mass += joint[i]
+            log_steps[step] = math.log(mass)
+            if step == end:
+                break
             predicted.fill(0)
             for i in range(n_states):
-                beliefs[step, i] /= mass
+                belief = joint[i] / mass
                 for j in range(n_states + 1):
-                    predicted[j] += beliefs[step, i] * moves[i, j]
-        masses[offsets[row + 1] + row] = predicted[n_states]
-    return beliefs, masses
-
-
-@allocating_kernel
-def _backward(
-    beliefs: np.ndarray, offsets: np.ndarray, moves: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Turn the beliefs into posteriors, in place, and give the expected transitions."""
-    n_states = len(moves)
-    transitions = np.zeros((n_states + 1, n_states + 1))
-    later = np.empty(n_states + 1)
-    predicted = np.empty(n_states + 1)
-    for row in range(len(offsets) - 1):
-        later.fill(0)
-        later[n_states] = 1
-        for step in range(offsets[row + 1] - 1, offsets[row] - 1, -1):
-            predicted.fill(0)
-            for i in range(n_states):
-                for j in range(n_states + 1):
-                    predicted[j] += beliefs[step, i] * moves[i, j]
-            for j in range(n_states + 1):
-                later[j] = later[j] / predicted[j] if later[j] else 0.0
-            for i in range(n_states):
-                posterior = 0.0
-                for j in range(n_states + 1):
-                    # P(i now, j next) = P(i now | j next, the steps so far) P(j next).
-                    joint = beliefs[step, i] * moves[i, j] * later[j]
-                    transitions[i, j] += weights[row] * joint
-                    posterior += joint
-                beliefs[step, i] = posterior
-            for i in range(n_states):
-                later[i] = beliefs[step, i]
-            later[n_states] = 0
-        for j in range(n_states + 1):
-            transitions[n_states, j] += weights[row] * later[j]
-    return transitions
-
-
-@allocating_kernel
-def _viterbi(
-    codes: np.ndarray,
-    offsets: np.ndarray,
-    log_start: np.ndarray,
-    log_moves: np.ndarray,
-    log_likelihoods: np.ndarray,
-) -> np.ndarray:
-    n_states = len(log_moves)
-    path = np.empty(len(codes), np.int64)
-    # The best state at each step, for each state or end that may follow it.
-    sources = np.zeros((len(codes), n_states + 1), np.int16)
-    arriving = np.empty(n_states + 1)
-    scores = np.empty(n_states)
-    for row in range(len(offsets) - 1):
-        for i in range(n_states):
-            arriving[i] = log_start[i]
-        for step in range(offsets[row], offsets[row + 1]):
-            for i in range(n_states):
-                scores[i] = arriving[i] + log_likelihoods[codes[step], i]
-            arriving.fill(-np.inf)
-            for i in range(n_states):
-                for j in range(n_states + 1):
-                    if scores[i] + log_moves[i, j] > arriving[j]:
-                        arriving[j] = scores[i] + log_moves[i, j]
-                        sources[step, j] = i
-        state = n_states
-        for step in range(offsets[row + 1] - 1, offsets[row] - 1, -1):
-            state = sources[step, state]
-            path[step] = state
-    return path
+                    predicted[j] += belief * transmat[i, j]
+                if len(mean_states):
+                    mean_states[row, i] += belief / (end - offsets[row])
+        if len(next_states):
+            for i in range(n_states + 1):
+                next_states[row, i] = predicted[i]

@@ -1,9 +1,9 @@
 """The hidden Markov model of real-valued frames."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import DensityMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
@@ -15,6 +15,7 @@ from .._input.frames import RealFrames
 from .._input.mistakes import check_unlabelled_table
 from .._input.scaling import Scaling
 from .._input.targets import as_counts, read_weights, refuse_lengths
+from .._input.wild import without_wild_frames
 from .._parameters import (
     NON_NEGATIVE,
     NONE,
@@ -27,28 +28,24 @@ from .._parameters import (
 )
 from .._public import public
 from .._quantizer import FrameQuantizer
-from .chain import MAX_STATES, Chain, count_transitions
+from .chain import MAX_STATES, Filtered, HiddenChain, load_hmmlearn
 from .gaussians import Gaussians
 
 MAX_COVARIANCE_CELLS = 200_000_000
-
-
-class _Run(NamedTuple):
-    """Where Baum-Welch led from one start."""
-
-    log_likelihood: float
-    n_iter: int
-    chain: Chain
-    gaussians: Gaussians
+_LARGEST_UNIT = 1e140
+"""A feature's variances could not be stored if its scale were above this, or below its inverse."""
 
 
 @public
-class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
+class GaussianHMMSequenceModel(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, FrameEstimator
+):
     """A hidden Markov model of real-valued frames, with a Gaussian in each state.
 
-    It is the model of hmmlearn's ``GaussianHMM``, with a probability of ending in each state, and
-    so a density over sequences of every length. It is fitted on standardised features, so their
-    units do not matter.
+    It is fitted by hmmlearn's ``GaussianHMM``, which ``to_hmmlearn`` gives back. Each state also
+    has a probability of ending, so the model is a density over sequences of every length.
+    Training standardises the features, so their units do not matter, and skips any frame that
+    lies far beyond all the others.
 
     Parameters
     ----------
@@ -129,6 +126,7 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = []
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -163,9 +161,7 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
         ndarray of shape (n_sequences,)
             In nats, the end included. As a density's, it shifts with the features' units.
         """
-        frames = self._read_frames(X)
-        starts = frames.corpus.offsets[:-1] + np.arange(len(frames))
-        return np.add.reduceat(self._log_steps(frames), starts)
+        return self._score_frames(self._read_frames(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Give the mean log-density of the sequences.
@@ -205,7 +201,39 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
             In nats. A frame's is negative where its density is above 1.
         """
         frames = self._read_frames(X)
-        return frames.corpus.ended(0).split(-self._log_steps(frames))
+        return frames.corpus.ended(0).split(-self._filter(frames).log_steps)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Give the expected frame after each prefix, given that the sequence goes on.
+
+        Parameters
+        ----------
+        X : list of arrays of shape (length, n_features), or one 3-D array
+            Prefixes. The empty one is valid.
+
+        Returns
+        -------
+        ndarray of shape (n_prefixes, n_features)
+            Or of shape (n_prefixes,), if ``fit`` was given sequences of single numbers.
+        """
+        next_states = self._filter(self._read_frames(X), summarise=True).next_states[:, :-1]
+        expected = next_states @ self.means_ / next_states.sum(axis=1, keepdims=True)
+        return self._frames_as_given([expected])[0]
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Give each hidden state's filtered probability, averaged along each sequence.
+
+        Parameters
+        ----------
+        X : list of arrays of shape (length, n_features), or one 3-D array
+            An empty sequence gives zeros.
+
+        Returns
+        -------
+        ndarray of shape (n_sequences, n_states)
+            Rows sum to 1.
+        """
+        return self._filter(self._read_frames(X), summarise=True).mean_states
 
     def decode(self, X: Any) -> list[np.ndarray]:
         """Give the likeliest path of hidden states through each sequence.
@@ -220,9 +248,8 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
         list of ndarray of shape (length,)
             The number of a state for each frame.
         """
-        frames = self._read_frames(X)
-        likelihoods, _ = self._gaussians().likelihoods(frames.table)
-        return self._chain().best_paths(frames.corpus, likelihoods)
+        ended, likelihoods, _ = self._likelihoods(self._read_frames(X))
+        return self._chain().best_paths(ended, likelihoods)
 
     def hidden_activities(self, X: Any) -> list[np.ndarray]:
         """Give the probability of each hidden state at each frame, given the whole sequence.
@@ -237,12 +264,16 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
         list of ndarray of shape (length, n_states)
             Rows sum to 1.
         """
-        frames = self._read_frames(X)
-        likelihoods, _ = self._gaussians().likelihoods(frames.table)
-        return frames.corpus.split(self._chain().posteriors(frames.corpus, likelihoods).states)
+        ended, likelihoods, _ = self._likelihoods(self._read_frames(X))
+        return self._chain().posteriors(ended, likelihoods)
 
     def sample(
-        self, n_samples: int = 1, *, n_steps: int | None = None, random_state: Any = None
+        self,
+        n_samples: int = 1,
+        *,
+        prefix: Any = None,
+        n_steps: int | None = None,
+        random_state: Any = None,
     ) -> list[np.ndarray]:
         """Draw new sequences.
 
@@ -250,8 +281,11 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
         ----------
         n_samples : int, default=1
             How many sequences to draw.
+        prefix : array of shape (length, n_features), default=None
+            Frames that every sequence starts with.
         n_steps : int, default=None
-            How many frames each has, with the end ruled out. None lets the model end each one.
+            How many frames follow the prefix, with the end ruled out. None lets the model end
+            each sequence.
         random_state : int, RandomState or Generator, default=None
             None uses the estimator's ``random_state``.
 
@@ -263,21 +297,66 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
         check_is_fitted(self)
         check_values({"n_samples": integer(0), "n_steps": NONE | integer(0)}, locals())
         rng = generator(self.random_state if random_state is None else random_state)
-        paths = self._chain().random_paths(n_samples, n_steps, rng)
-        table = self._gaussians().draw(paths.codes, rng)
-        return self._frames_as_given(paths.split(table))
+        given = self._read_frames([[] if prefix is None else prefix])
+        first_states = self._filter(given, summarise=True).next_states[0]
+        paths = HiddenChain(first_states, self.transmat_).random_paths(n_samples, n_steps, rng)
+        drawn = paths.split(self._gaussians().draw(paths.codes, rng))
+        return self._frames_as_given([np.vstack([given.table, frames]) for frames in drawn])
 
-    def _chain(self) -> Chain:
-        return Chain(self.startprob_, self.transmat_)
+    def to_hmmlearn(self) -> Any:
+        """Give a copy of the fitted model as hmmlearn's own ``GaussianHMM``.
+
+        That model has no end. So the probabilities of ending are dropped, and the others are
+        scaled to sum to 1: they are those of the next state, given that the sequence goes on.
+
+        Returns
+        -------
+        hmmlearn.hmm.GaussianHMM
+            In the data's units, with a ``covariance_type`` of ``"diag"`` or ``"full"`` as
+            ``covars_`` has. Its ``fit`` goes on from these parameters.
+        """
+        check_is_fitted(self)
+        covariance_type = "diag" if self.covars_.ndim == 2 else "full"
+        model = load_hmmlearn().GaussianHMM(len(self.means_), covariance_type, init_params="")
+        model.n_features = self.means_.shape[1]
+        model.startprob_, model.transmat_ = self._chain().without_end()
+        model.means_ = self.means_.copy()
+        model.covars_ = self.covars_.copy()
+        return model
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.transmat_)
+
+    def _chain(self) -> HiddenChain:
+        return HiddenChain(self.startprob_, self.transmat_)
 
     def _gaussians(self) -> Gaussians:
         return Gaussians(self.means_, self.covars_)
 
-    def _log_steps(self, frames: RealFrames) -> np.ndarray:
-        """Give the log-density of each frame and each end, in one flat array."""
-        likelihoods, log_factors = self._gaussians().likelihoods(frames.table)
-        log_steps = self._chain().log_steps(frames.corpus, likelihoods)
-        return log_steps + np.insert(log_factors, frames.corpus.offsets[1:], 0)
+    def _likelihoods(
+        self, frames: RealFrames, log_floor: float = -np.inf
+    ) -> tuple[Corpus, np.ndarray, np.ndarray]:
+        """Give what ``HiddenChain`` takes, and the log of the factor that each code's row lacks.
+
+        Each frame is a code, and the end is one more. No density is less than ``exp(log_floor)``.
+        """
+        log_densities = np.maximum(self._gaussians().log_densities(frames.table), log_floor)
+        largest = log_densities.max(axis=1)
+        likelihoods = np.pad(np.exp(log_densities - largest[:, None]), (0, 1))
+        likelihoods[-1, -1] = 1
+        return frames.corpus.ended(len(frames.table)), likelihoods, np.append(largest, 0)
+
+    def _filter(
+        self, frames: RealFrames, log_floor: float = -np.inf, summarise: bool = False
+    ) -> Filtered:
+        ended, likelihoods, log_factors = self._likelihoods(frames, log_floor)
+        filtered = self._chain().filter(ended, likelihoods, summarise)
+        return filtered._replace(log_steps=filtered.log_steps + log_factors[ended.codes])
+
+    def _score_frames(self, frames: RealFrames, log_floor: float = -np.inf) -> np.ndarray:
+        starts = frames.corpus.offsets[:-1] + np.arange(len(frames))
+        return np.add.reduceat(self._filter(frames, log_floor).log_steps, starts)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, pooled: Scaling | None) -> Self:
         """Fit. ``pooled`` is the scaling of all the classes, where this is the model of one."""
@@ -286,38 +365,47 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
             if pooled is None:
                 check_unlabelled_table(frames, y)
             self._check_size(frames.form.n_features)
+            counts = as_counts(weights[weights > 0])
             frames = frames.take(np.flatnonzero(weights))
-            weights = as_counts(weights[weights > 0])
+            frames, (origin, scale) = without_wild_frames(frames, counts)
 
             # A feature may be constant in one class only. It then takes its scale from them all,
             # so that the classes' densities can be compared in any units.
-            origin, scale = Scaling.of(frames, weights)
             if pooled is not None:
                 scale = np.where(scale > 0, scale, pooled.scale)
             varies = scale > 0
             units = np.where(varies, scale, np.where(origin != 0, np.abs(origin), 1))
-            table = (frames.table - origin) / units
+            _check_units(units)
+            # hmmlearn sees the features that vary or, if none does, a column of zeros.
+            table = ((frames.table - origin) / units)[:, varies if varies.any() else [0]]
 
-            rng = generator(self.random_state)
-            runs = []
-            total = self.n_init * self.max_iter
-            with tqdm(total=total, desc=type(self).__name__, disable=not self.verbose) as bar:
-                for start in range(self.n_init):
-                    if start == 0:
-                        paths = _equal_parts(frames.corpus, self.n_states)
-                    else:
-                        paths = _clusters(frames, weights, self.n_states, rng)
-                    runs.append(self._baum_welch(table, varies, frames.corpus, weights, paths, bar))
-
-            # Starts often reach one model with its states renumbered. Rounding must not choose.
-            best = runs[0]
-            for run in runs[1:]:
-                if run.log_likelihood > best.log_likelihood + 1e-9:
-                    best = run
+            best = self._best_start(frames, table, counts)
             self.startprob_, self.transmat_ = best.chain
-            self.means_, self.covars_ = best.gaussians.rescaled(origin, units)
-            self.n_iter_ = best.n_iter
+            means, covariances = best.gaussians.with_constants(varies).rescaled(origin, units)
+            self.means_, self.covars_ = means[:-1], covariances[:-1]
+            self.n_iter_ = best.monitor_.iter
         return self
+
+    def _best_start(self, frames: RealFrames, table: np.ndarray, counts: np.ndarray) -> Any:
+        """Give hmmlearn's likeliest model of ``table``, which holds the standardised frames."""
+        rng = generator(self.random_state)
+        shape = self.n_states, table.shape[1], self.covariance_type
+        best = None
+        total = self.n_init * self.max_iter
+        with tqdm(total=total, desc=type(self).__name__, disable=not self.verbose) as bar:
+            for start in range(self.n_init):
+                if start == 0:
+                    states = _equal_parts(frames.corpus, self.n_states)
+                else:
+                    states = _clusters(frames, counts, self.n_states, rng)
+                model = load_hmmlearn().JoinedGaussian.of_size(
+                    *shape, n_iter=self.max_iter, tol=self.tol
+                )
+                model.fit_joined(frames.corpus, np.column_stack([table, states]), counts, bar)
+                # Starts often reach one model with its states renumbered. Rounding must not choose.
+                if best is None or model.log_likelihood > best.log_likelihood + 1e-9:
+                    best = model
+        return best
 
     def _check_size(self, n_features: int) -> None:
         n_cells = self.n_states * n_features**2
@@ -327,46 +415,24 @@ class GaussianHMMSequenceModel(DensityMixin, FrameEstimator):
                 f"{MAX_COVARIANCE_CELLS:,}. Use covariance_type='diag', or fewer states."
             )
 
-    def _baum_welch(
-        self,
-        table: np.ndarray,
-        varies: np.ndarray,
-        corpus: Corpus,
-        weights: np.ndarray,
-        paths: Corpus,
-        bar: tqdm,
-    ) -> _Run:
-        """Start from a state for each standardised frame, and iterate until the gain is small."""
-        frame_weights = corpus.per_symbol(weights)
-        step_weights = np.repeat(weights, corpus.lengths + 1)
-        states = np.eye(self.n_states)[paths.codes]
-        transitions = count_transitions(paths, self.n_states, weights)
-        log_likelihood = -np.inf
-        for iteration in range(1, self.max_iter + 1):  # noqa: B007
-            chain = Chain.from_counts(transitions)
-            shares = states * frame_weights[:, None]
-            gaussians = Gaussians.estimate(table, shares, self.covariance_type, varies)
 
-            likelihoods, log_factors = gaussians.likelihoods(table)
-            states, transitions, log_steps = chain.posteriors(corpus, likelihoods, weights)
-            before = log_likelihood
-            total = step_weights @ log_steps + frame_weights @ log_factors
-            log_likelihood = total / step_weights.sum()
-            bar.update()
-            if log_likelihood - before < self.tol:
-                break
-        return _Run(log_likelihood, iteration, chain, gaussians)
+def _check_units(units: np.ndarray) -> None:
+    extreme = np.flatnonzero((units > _LARGEST_UNIT) | (units < 1 / _LARGEST_UNIT))
+    if len(extreme):
+        raise ValueError(
+            f"Feature {extreme[0]} of X has values of about {units[extreme[0]]:.0e}, whose "
+            "variance is beyond the range of floating-point numbers. Rescale it."
+        )
 
 
-def _equal_parts(corpus: Corpus, n_states: int) -> Corpus:
-    """Give paths that go through the states in order, and stay equally long in each."""
-    states = corpus.positions() * n_states // corpus.per_symbol(corpus.lengths)
-    return Corpus.from_lengths(states, corpus.lengths)
+def _equal_parts(corpus: Corpus, n_states: int) -> np.ndarray:
+    """Give each frame a state, so that sequences go through the states in order, at one pace."""
+    return corpus.positions() * n_states // corpus.per_symbol(corpus.lengths)
 
 
 def _clusters(
     frames: RealFrames, weights: np.ndarray, n_states: int, rng: np.random.Generator
-) -> Corpus:
-    """Give paths that put like frames in one state."""
+) -> np.ndarray:
+    """Give each frame a state, so that like frames share one."""
     quantizer = FrameQuantizer(n_states, random_state=rng).fit(frames, sample_weight=weights)
-    return quantizer._codes(frames)
+    return quantizer._codes(frames).codes

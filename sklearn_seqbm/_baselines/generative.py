@@ -1,36 +1,40 @@
 """Classification by Bayes' rule over a sequence model per class."""
 
 from collections import Counter
-from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.parallel import delayed
 from sklearn.utils.validation import check_is_fitted
 
 from .._classifier import SequenceClassifier
 from .._estimator import FrameEstimator, SymbolEstimator
 from .._input.containers import open_rows, rereadable
+from .._input.corpus import Corpus
 from .._input.frames import read_frames
-from .._input.scaling import Scaling
 from .._input.targets import read_labels
+from .._input.wild import without_wild_frames
 from .._parameters import N_JOBS, Rule, check_values, draw_seed, generator
 from .._public import public
 from .._rtrbm.frames.bernoulli import BernoulliRTRBM
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.sampler import Sampler, Source
 from .gaussian_hmm import GaussianHMMSequenceModel
+from .wrapping import on_current_device, run_fits
 
 _IMPOSSIBLE = -1e9
+_OUTLIER_SHARE = 1e-6
+"""The share of frames that are taken to be noise, spread evenly over the range of the data."""
 
 
 @public
 class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimator, FrameEstimator):
     """Fit a sequence model to each class, and classify by Bayes' rule.
 
-    Models of symbols share one alphabet, so their probabilities can be compared.
+    Models of symbols share one alphabet, so their probabilities can be compared. A symbol
+    outside it is no evidence for any class. Nor, to Gaussian HMMs, is a frame far from them all.
 
     Parameters
     ----------
@@ -39,7 +43,7 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
         ``separator``, ``strip``, ``alphabet`` and ``handle_unknown`` say how input is read. For
         frames, ``GaussianHMMSequenceModel`` or ``BernoulliRTRBM``.
     n_jobs : int, default=None
-        How many classes to fit at once, through joblib.
+        How many classes to fit at once, through joblib. On a GPU they are fitted in turn.
     random_state : int, RandomState or Generator, default=None
         Seeds ``sample``, and each class's model. None leaves the estimator's own seed.
 
@@ -158,19 +162,20 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
 
     def _fit_symbols(self, X: Any, labels: np.ndarray, sample_weight: Any) -> None:
         corpus, weights = self._read_training(X, sample_weight)
+        self._skips_unknown_ = True  # Models saved before format 8 do not.
         jobs = []
         for model, rows in self._share_out(labels, weights):
             model.set_params(alphabet=self._alphabet, handle_unknown="ignore")
             reading = self._as_reading(corpus.take(rows))
             jobs.append(delayed(model.fit)(reading, sample_weight=weights[rows]))
-        self.estimators_ = Parallel(self.n_jobs, prefer="threads")(jobs)
+        self.estimators_ = run_fits(jobs, self.estimator, self.n_jobs)
 
     def _fit_frames(self, X: Any, labels: np.ndarray, sample_weight: Any) -> None:
         frames, weights = self._read_training_frames(X, sample_weight)
         is_binary = isinstance(self.estimator, BernoulliRTRBM)
         if is_binary:
             read_frames(frames)  # So that a refusal names a row of X, and not of one class.
-        pooled = None if is_binary else Scaling.of(frames, weights)
+        pooled = None if is_binary else without_wild_frames(frames, weights)[1]
         jobs = []
         for model, rows in self._share_out(labels, weights):
             share = frames.take(rows)
@@ -180,7 +185,8 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
                 jobs.append(delayed(model.fit)(share, sample_weight=weights[rows]))
             else:
                 jobs.append(delayed(model._fit)(share, None, weights[rows], pooled))
-        self.estimators_ = Parallel(self.n_jobs, prefer="threads")(jobs)
+        self.estimators_ = run_fits(jobs, self.estimator, self.n_jobs)
+        self._log_floor_ = -np.inf if is_binary else _log_noise_density(self.estimators_)
 
     def _share_out(self, labels: np.ndarray, weights: np.ndarray) -> list[tuple[Any, np.ndarray]]:
         """Set the classes and their prior. Give each an unfitted model, and its rows."""
@@ -196,16 +202,43 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
 
     def _models(self) -> list[Any]:
         """Give the fitted models, on the device that ``estimator`` names now."""
-        if not hasattr(self.estimator, "device"):
-            return self.estimators_
-        return [copy(model).set_params(device=self.estimator.device) for model in self.estimators_]
+        return [on_current_device(model, self.estimator) for model in self.estimators_]
 
     def _class_scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        if hasattr(self, "_frame_form_"):
-            X = self._read_frames(X)
+        models = self._models()
+        if isinstance(models[0], SequenceModel):
+            corpus = self._encode(X)
+            columns = [self._score_known(model, corpus) for model in models]
+        elif isinstance(models[0], GaussianHMMSequenceModel):
+            frames = self._read_frames(X)
+            columns = [model._score_frames(frames, self._log_floor_) for model in models]
         else:
-            X = self._as_reading(self._encode(X))
-        scores = np.column_stack([model.score_samples(X) for model in self._models()])
+            frames = self._read_frames(X)
+            columns = [model.score_samples(frames) for model in models]
+        scores = np.column_stack(columns)
         # A look-up table can rule a string out of every class; the prior then decides.
         return np.where(np.isneginf(scores), _IMPOSSIBLE, scores) + np.log(self.class_prior_)
+
+    def _score_known(self, model: SequenceModel, corpus: Corpus) -> np.ndarray:
+        """Give each sequence's log-probability, without that of its unknown symbols."""
+        end = len(self._alphabet)
+        ended = corpus.ended(end)
+        log_steps = model._log_proba_along(corpus)
+        if self._skips_unknown_:
+            is_unknown = ended.codes > end
+            # Nor does an end say anything, where no known symbol leads up to it.
+            is_unknown[1:] |= is_unknown[:-1] & (ended.codes[1:] == end)
+            log_steps[is_unknown] = 0
+        return np.add.reduceat(log_steps, ended.offsets[:-1])
+
+
+def _log_noise_density(models: list[GaussianHMMSequenceModel]) -> float:
+    """Give the log-density below which a frame counts as noise, in every state of every class.
+
+    The noise is uniform over the box that holds each state's mean and three deviations around it.
+    """
+    means = np.vstack([model.means_ for model in models])
+    margins = 3 * np.vstack([model._gaussians().deviations for model in models])
+    widths = np.max(means + margins, axis=0) - np.min(means - margins, axis=0)
+    return float(np.log(_OUTLIER_SHARE) - np.log(widths).sum())

@@ -1,14 +1,16 @@
 """The hidden Markov model of symbols."""
 
-from typing import Any, ClassVar, NamedTuple, Self
+import math
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
+from scipy.linalg import block_diag
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
+from .._compute.threads import serial_blas
 from .._input.containers import open_rows, rereadable
 from .._input.corpus import Corpus
 from .._input.targets import as_counts, refuse_lengths
@@ -16,77 +18,56 @@ from .._parameters import NON_NEGATIVE, VERBOSE, Rule, generator, integer
 from .._public import public
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.predictor import unknown_probability
-from .chain import MAX_STATES, PSEUDO_COUNT, Chain
-from .hmm_inference import HMMPredictor
-
-# Baum-Welch starts on a plateau, where a small gain does not mean convergence.
-_WARM_UP = 20
-_CHUNK_CELLS = 2**20
+from .chain import MAX_STATES, HiddenChain, load_hmmlearn
 
 
-class _Chunk(NamedTuple):
-    """Some of the distinct training rows."""
+class HMMPredictor:
+    """A fitted HMM of symbols. Its state is the probability of each next hidden state, or the end.
 
-    corpus: Corpus
-    weights: np.ndarray
-    occurrences: sparse.csc_array
-    """Each step's weight, in the row of its code: (n_codes, n_steps)."""
+    UNKNOWN has the fixed probability ``unknown``, and says nothing about the hidden state.
+    """
+
+    def __init__(self, chain: HiddenChain, emissions: np.ndarray, unknown: float) -> None:
+        self.chain = chain
+        self.unknown = unknown
+        self.end = emissions.shape[1]
+        # A row for each symbol, END and UNKNOWN; a column for each state, and for ending.
+        of_unknown = np.append(np.ones(len(emissions)), 0)
+        self.likelihoods = np.vstack([block_diag(emissions.T, 1), of_unknown])
+
+    def states_after(self, prefixes: Corpus) -> np.ndarray:
+        return self.chain.filter(prefixes.ended(self.end), self.likelihoods, True).next_states
+
+    def mean_states(self, corpus: Corpus) -> np.ndarray:
+        return self.chain.filter(corpus.ended(self.end), self.likelihoods, True).mean_states
+
+    def advance(self, states: np.ndarray, rows: np.ndarray, symbols: np.ndarray) -> np.ndarray:
+        beliefs = (states[rows] * self.likelihoods[symbols])[:, :-1]
+        return (beliefs / beliefs.sum(axis=1, keepdims=True)) @ self.chain.transmat
+
+    def next_log_proba(self, states: np.ndarray) -> np.ndarray:
+        proba = states @ self.likelihoods.T * (1 - self.unknown)
+        proba[:, -1] = self.unknown
+        return np.log(proba)
+
+    def log_proba_along(self, ended: Corpus) -> np.ndarray:
+        known = self.chain.filter(ended, self.likelihoods).log_steps + math.log1p(-self.unknown)
+        return np.where(ended.codes <= self.end, known, math.log(self.unknown))
 
 
-class _Run(NamedTuple):
-    """Where Baum-Welch led from one start."""
-
-    log_likelihood: float
-    n_iter: int
-    chain: Chain
-    emissions: np.ndarray
-
-
-def _chunks(ended: Corpus, weights: np.ndarray, end: int, n_states: int) -> list[_Chunk]:
-    """Merge repeated rows and drop their ends. Cut them up, so that posteriors take little room."""
+def _distinct_rows(ended: Corpus, weights: np.ndarray, end: int) -> tuple[Corpus, np.ndarray]:
+    """Merge repeated rows, adding their weights, and drop their ends."""
     _, first, groups = np.unique(ended.fingerprints(), return_index=True, return_inverse=True)
-    totals = np.bincount(groups, as_counts(weights))
     ended = ended.take(first)
-    distinct = Corpus.from_lengths(ended.codes[ended.codes != end], ended.lengths - 1)
-    chunks = []
-    for start, stop in distinct.chunks(_CHUNK_CELLS // n_states):
-        corpus = distinct.slice(start, stop)
-        n_steps = len(corpus.codes)
-        entries = (corpus.per_symbol(totals[start:stop]), corpus.codes, np.arange(n_steps + 1))
-        occurrences = sparse.csc_array(entries, shape=(end + 2, n_steps))
-        chunks.append(_Chunk(corpus, totals[start:stop], occurrences))
-    return chunks
-
-
-def _likelihoods(emissions: np.ndarray) -> np.ndarray:
-    """Give each code's probability in each state. UNKNOWN says nothing about the state."""
-    return np.vstack([emissions.T, np.ones((2, len(emissions)))])
-
-
-def _reestimate(
-    chunks: list[_Chunk], chain: Chain, emissions: np.ndarray
-) -> tuple[float, Chain, np.ndarray]:
-    """Give the log-likelihood for each symbol or end, and the next chain and emissions."""
-    likelihoods = _likelihoods(emissions)
-    transitions = np.zeros((len(chain.start), len(chain.start)))
-    counts = np.zeros_like(likelihoods)
-    total = 0.0
-    n_steps = 0.0
-    for corpus, weights, occurrences in chunks:
-        posteriors = chain.posteriors(corpus, likelihoods, weights)
-        transitions += posteriors.transitions
-        counts += occurrences @ posteriors.states
-        step_weights = np.repeat(weights, corpus.lengths + 1)
-        total += np.sum(step_weights * posteriors.log_steps)
-        n_steps += step_weights.sum()
-    counts = counts[:-2].T + PSEUDO_COUNT
-    emissions = counts / counts.sum(axis=1, keepdims=True)
-    return total / n_steps, Chain.from_counts(transitions), emissions
+    corpus = Corpus.from_lengths(ended.codes[ended.codes != end], ended.lengths - 1)
+    return corpus, np.bincount(groups, as_counts(weights))
 
 
 @public
 class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SequenceModel):
     """A hidden Markov model of sequences, with a probability of ending in each state.
+
+    It is fitted by hmmlearn's ``CategoricalHMM``, which ``to_hmmlearn`` gives back.
 
     Parameters
     ----------
@@ -183,20 +164,20 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         self
             The fitted model.
         """
-        with self._fitting():
+        with self._fitting(), serial_blas:
             X = rereadable(X)
             if y is not None:
                 refuse_lengths(y, len(open_rows(X)))
             ended, weights = self._read_ended(X, sample_weight)
-            chunks = _chunks(ended, weights, len(self._alphabet), self.n_states)
+            corpus, counts = _distinct_rows(ended, weights, len(self._alphabet))
             rng = generator(self.random_state)
             total = self.n_init * self.max_iter
             with tqdm(total=total, desc=type(self).__name__, disable=not self.verbose) as bar:
-                runs = (self._baum_welch(chunks, rng, bar) for _ in range(self.n_init))
+                runs = (self._fit_once(corpus, counts, rng, bar) for _ in range(self.n_init))
                 best = max(runs, key=lambda run: run.log_likelihood)
             self.startprob_, self.transmat_ = best.chain
-            self.emissionprob_ = np.ascontiguousarray(best.emissions)
-            self.n_iter_ = best.n_iter
+            self.emissionprob_ = best.emissionprob_[:-1].copy()
+            self.n_iter_ = best.monitor_.iter
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -227,9 +208,8 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         list of ndarray of shape (length,)
             The number of a state for each symbol.
         """
-        corpus = self._encode(X)
-        chain = Chain(self.startprob_, self.transmat_)
-        return chain.best_paths(corpus, _likelihoods(self.emissionprob_))
+        hmm = self._predictor()
+        return hmm.chain.best_paths(self._encode(X).ended(hmm.end), hmm.likelihoods)
 
     def hidden_activities(self, X: Any) -> list[np.ndarray]:
         """Give the probability of each hidden state at each symbol, given the whole sequence.
@@ -244,33 +224,48 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         list of ndarray of shape (length, n_states)
             Rows sum to 1.
         """
-        corpus = self._encode(X)
-        chain = Chain(self.startprob_, self.transmat_)
-        return corpus.split(chain.posteriors(corpus, _likelihoods(self.emissionprob_)).states)
+        hmm = self._predictor()
+        return hmm.chain.posteriors(self._encode(X).ended(hmm.end), hmm.likelihoods)
+
+    def to_hmmlearn(self) -> Any:
+        """Give a copy of the fitted model as hmmlearn's own ``CategoricalHMM``.
+
+        A symbol is its index in ``symbols_``. The end becomes one more state, the last, which
+        emits only ``END`` and is never left. So append the index of ``END`` to score a whole
+        sequence, and leave it off to score a prefix. ``UNKNOWN`` and its probability are dropped.
+
+        Returns
+        -------
+        hmmlearn.hmm.CategoricalHMM
+            With ``n_states + 1`` components. Its ``fit`` goes on from these parameters.
+        """
+        check_is_fitted(self)
+        n_states, n_symbols = self.emissionprob_.shape
+        stock = load_hmmlearn().CategoricalHMM
+        model = stock(n_states + 1, n_features=n_symbols + 1, init_params="")
+        model.startprob_ = self.startprob_.copy()
+        model.transmat_ = np.vstack([self.transmat_, np.eye(n_states + 1)[-1]])
+        model.emissionprob_ = block_diag(self.emissionprob_, 1)
+        return model
 
     @property
     def _n_features_out(self) -> int:
         return len(self.transmat_)
 
     def _pooled_states(self, corpus: Corpus, pooling: str) -> np.ndarray:
-        predictor = self._predictor()
-        return predictor.occupancy(corpus) if pooling == "mean" else predictor.states_after(corpus)
+        hmm = self._predictor()
+        return hmm.mean_states(corpus) if pooling == "mean" else hmm.states_after(corpus)
 
-    def _baum_welch(self, chunks: list[_Chunk], rng: np.random.Generator, bar: tqdm) -> _Run:
-        """Start from random probabilities, and iterate until the gain is small."""
-        emissions = rng.dirichlet(np.ones(len(self._alphabet)), self.n_states)
-        proba = rng.dirichlet(np.ones(self.n_states + 1), self.n_states + 1)
-        chain = Chain(proba[-1], proba[:-1])
-        log_likelihood = -np.inf
-        for iteration in range(1, self.max_iter + 1):
-            before = log_likelihood
-            log_likelihood, chain, emissions = _reestimate(chunks, chain, emissions)
-            bar.update()
-            if iteration >= _WARM_UP and log_likelihood - before < self.tol:
-                break
-        return _Run(log_likelihood, iteration, chain, emissions)
+    def _fit_once(
+        self, corpus: Corpus, counts: np.ndarray, rng: np.random.Generator, bar: tqdm
+    ) -> Any:
+        """Give hmmlearn's model, fitted from one random start."""
+        model = load_hmmlearn().JoinedCategorical.at_random(
+            self.n_states, len(self._alphabet), rng, n_iter=self.max_iter, tol=self.tol
+        )
+        return model.fit_joined(corpus, corpus.codes, counts, bar)
 
     def _predictor(self, n_steps: int = 0) -> HMMPredictor:
         check_is_fitted(self)
-        unknown = unknown_probability(self._symbol_counts_)
-        return HMMPredictor(self.startprob_, self.transmat_, self.emissionprob_, unknown)
+        chain = HiddenChain(self.startprob_, self.transmat_)
+        return HMMPredictor(chain, self.emissionprob_, unknown_probability(self._symbol_counts_))

@@ -7,19 +7,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.linalg import block_diag
 from support.models import corpus_of
 
-from sklearn_seqbm._baselines.chain import Chain, count_transitions
+from sklearn_seqbm._baselines.chain import HiddenChain
 
 N = 3
 
 
 def random_chain(rng):
-    return Chain(rng.dirichlet(np.ones(N + 1)), rng.dirichlet(np.ones(N + 1), N))
+    return HiddenChain(rng.dirichlet(np.ones(N + 1)), rng.dirichlet(np.ones(N + 1), N))
 
 
 def path_probability(chain, path):
-    proba = np.vstack([chain.moves, chain.start])
+    proba = np.vstack([chain.transmat, chain.startprob])
     return np.prod([proba[step] for step in pairwise([N, *path, N])])
 
 
@@ -28,14 +29,12 @@ def test_inference_matches_enumeration(sequences, seed):
     rng = np.random.default_rng(seed)
     chain = random_chain(rng)
     likelihoods = rng.random((2, N))
-    weights = rng.random(len(sequences))
-    corpus = corpus_of(sequences)
-    result = chain.posteriors(corpus, likelihoods, weights)
-    states = corpus.split(result.states)
-    log_steps = corpus.ended(0).split(result.log_steps)
-    best = chain.best_paths(corpus, likelihoods)
+    ended = corpus_of(sequences).ended(2)
+    with_end = block_diag(likelihoods, 1)
+    log_steps = ended.split(chain.filter(ended, with_end).log_steps)
+    states = chain.posteriors(ended, with_end)
+    best = chain.best_paths(ended, with_end)
 
-    transitions = np.zeros((N + 1, N + 1))
     for row, codes in enumerate(sequences):
         paths = list(product(range(N), repeat=len(codes)))
         joint = [path_probability(chain, p) * likelihoods[codes, list(p)].prod() for p in paths]
@@ -44,8 +43,6 @@ def test_inference_matches_enumeration(sequences, seed):
         assert tuple(best[row]) == paths[shares.argmax()]
         expected = sum(s * np.eye(N)[list(p)] for s, p in zip(shares, paths, strict=True))
         np.testing.assert_allclose(states[row], expected)
-        transitions += count_transitions(corpus_of(paths), N, weights[row] * shares)
-    np.testing.assert_allclose(result.transitions, transitions)
 
 
 def test_random_paths_have_their_probabilities():

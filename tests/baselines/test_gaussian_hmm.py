@@ -18,11 +18,8 @@ def gaussian(n_states=3, **parameters):
 def peer_of(model):
     """Give hmmlearn's model of the same frames. With equal chances of ending, ends say nothing."""
     hmm = pytest.importorskip("hmmlearn.hmm")
-    peer = hmm.GaussianHMM(model.n_states, "diag" if model.covars_.ndim == 2 else "full")
-    peer.startprob_ = model.startprob_[:-1] / model.startprob_[:-1].sum()
-    peer.transmat_ = model.transmat_[:, :-1] / model.transmat_[:, :-1].sum(axis=1, keepdims=True)
-    peer.means_ = model.means_
-    peer.covars_ = model.covars_
+    peer = model.to_hmmlearn()
+    assert type(peer) is hmm.GaussianHMM
     model.startprob_ = np.append(0.5 * peer.startprob_, 0.5)
     model.transmat_ = np.column_stack([0.5 * peer.transmat_, np.full(model.n_states, 0.5)])
     return peer
@@ -38,6 +35,10 @@ def test_inference_matches_hmmlearn(covariance_type):
         np.testing.assert_array_equal(model.decode([x])[0], peer.predict(x))
         posteriors = model.hidden_activities([x])[0]
         np.testing.assert_allclose(posteriors, peer.predict_proba(x), atol=1e-9)
+        filtered = np.array([peer.predict_proba(x[: n + 1])[-1] for n in range(len(x))])
+        np.testing.assert_allclose(model.transform([x])[0], filtered.mean(axis=0), atol=1e-9)
+        expected = filtered[-1] @ peer.transmat_ @ peer.means_
+        np.testing.assert_allclose(model.predict([x])[0], expected, atol=1e-9)
 
 
 @every_type
@@ -68,6 +69,39 @@ def test_one_long_recording_gives_its_recurring_states():
     ranks = np.argsort(np.argsort(model.means_[:, 0]))
     assert np.mean(ranks[model.decode([recording])[0]] == states) > 0.98
     assert [x.shape for x in model.sample(2, n_steps=50)] == [(50,)] * 2
+
+
+def test_predictions_and_samples_go_on_from_a_prefix():
+    levels = np.random.default_rng(0).normal(5 * (np.arange(2000) // 50 % 2), 0.3)
+    model = gaussian(2).fit([levels])
+    np.testing.assert_allclose(model.predict([levels[:25], levels[:75], []]), [0, 5, 0], atol=0.2)
+    for length, level in [(25, 0), (75, 5)]:
+        drawn = np.array(model.sample(200, prefix=levels[:length], n_steps=2))
+        assert drawn.shape == (200, length + 2) and (drawn[:, :length] == levels[:length]).all()
+        assert np.median(drawn[:, length:]) == pytest.approx(level, abs=0.1)
+
+
+def test_one_wild_value_costs_a_classifier_little():
+    test, speakers = load_japanese_vowels(subset="test", return_X_y=True)
+    train = [x.copy() for x in VOWELS]
+    train[5][3] = -9999
+    model = GenerativeClassifier(gaussian()).fit(train, SPEAKERS)
+    assert np.abs(model.estimators_[0].means_).max() < 3
+    for size in (20, 1e200):
+        spoilt = [x.copy() for x in test]
+        for row, x in enumerate(spoilt):
+            x[row % 7, row % 12] += size * np.vstack(VOWELS[::9])[:, row % 12].std()
+        assert model.score(spoilt, speakers) > 0.96
+    assert np.isfinite(model.estimators_[0].score(spoilt))
+    with pytest.raises(ValueError, match=r"Feature 0 of X has values of about .*Rescale"):
+        model.fit([1e200 * x for x in VOWELS], SPEAKERS)
+
+
+def test_a_spike_that_marks_a_class_is_learnt():
+    X = np.random.default_rng(0).normal(size=(80, 200))
+    X[np.arange(1, 80, 2), np.arange(40) * 3] += 20
+    y = np.arange(80) % 2
+    assert GenerativeClassifier(gaussian()).fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.9
 
 
 def test_the_density_sums_to_one_over_all_lengths():

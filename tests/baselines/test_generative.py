@@ -1,8 +1,11 @@
+import threading
+
 import numpy as np
 import pytest
 from scipy.special import softmax
+from support.models import WORDS, hmm, ngram, rtrbm
 
-from sklearn_seqbm import GenerativeClassifier, NGramSequenceModel
+from sklearn_seqbm import GenerativeClassifier, NGramSequenceModel, RTRBMSequenceModel
 
 
 def test_it_applies_bayes_rule_on_a_shared_alphabet():
@@ -31,3 +34,23 @@ def test_unique_holds_across_classes_and_a_pattern_is_evidence():
     with pytest.warns(UserWarning, match="Found only 3 of 5"):
         assert sorted(model.sample(5, unique=True)[0]) == ["ab", "ba", "bb"]
     assert model.sample(2000, pattern="a?")[1].mean() == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.parametrize("make", [ngram, hmm, rtrbm])
+def test_unknown_symbols_are_no_evidence(make):
+    X = ["ACGT" * 15] * 30 + ["AACCGGTT"] * 10
+    model = GenerativeClassifier(make(handle_unknown="ignore")).fit(X, [0] * 30 + [1] * 10)
+    np.testing.assert_allclose(model.predict_proba(["N" * 60]), [[0.75, 0.25]])
+
+
+def test_fits_on_a_gpu_stay_on_the_thread_that_chose_it(monkeypatch):
+    threads = set()
+    fit = RTRBMSequenceModel.fit
+
+    def fit_on_cpu(self, *data, **options):
+        threads.add(threading.get_ident())
+        return fit(self.set_params(device="cpu"), *data, **options)
+
+    monkeypatch.setattr(RTRBMSequenceModel, "fit", fit_on_cpu)
+    GenerativeClassifier(rtrbm(device="cuda"), n_jobs=2).fit(WORDS, [0, 1] * 5)
+    assert threads == {threading.get_ident()}

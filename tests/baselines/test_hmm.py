@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from scipy.linalg import block_diag
@@ -5,27 +8,30 @@ from scipy.linalg import block_diag
 from sklearn_seqbm import HMMSequenceModel
 
 
-def test_scores_match_hmmlearn_with_an_absorbing_end_state(words):
+def test_the_stock_model_gives_the_same_scores_and_paths(words):
     hmmlearn = pytest.importorskip("hmmlearn.hmm")
     model = HMMSequenceModel(5, max_iter=15, random_state=0).fit(["", *words[::40]])
     alphabet = model.symbols_[:-2].tolist()
-    peer = hmmlearn.CategoricalHMM(6, n_features=len(alphabet) + 1)
-    peer.startprob_, peer.transmat_ = model.startprob_, np.vstack([model.transmat_, np.eye(6)[5]])
-    peer.emissionprob_ = np.pad(model.emissionprob_, (0, 1))
-    peer.emissionprob_[-1, -1] = 1
+    peer = model.to_hmmlearn()
+    assert type(peer) is hmmlearn.CategoricalHMM
     known = np.log1p(-model.predict_proba([""])[0, -1])
     for word in ["", *words[:800:40]]:
         codes = np.array([*map(alphabet.index, word), len(alphabet)])[:, None]
         assert model.score_samples([word])[0] == pytest.approx(
             peer.score(codes) + known * len(codes)
         )
+        np.testing.assert_array_equal(model.decode([word])[0], peer.predict(codes)[:-1])
     np.testing.assert_allclose(model.transform(words[:800:40]).sum(axis=1), 1)
 
 
-def test_an_iteration_matches_one_of_hmmlearn(words):
+def test_weights_give_what_stock_hmmlearn_gives_on_repeated_rows(words):
     hmmlearn = pytest.importorskip("hmmlearn.hmm")
-    X = words[::40]
-    before, after = (HMMSequenceModel(4, max_iter=n, random_state=0).fit(X) for n in (3, 4))
+    counts = np.arange(len(words[::40])) % 3 + 1
+    before, after = (
+        HMMSequenceModel(4, max_iter=n, random_state=0).fit(words[::40], sample_weight=counts)
+        for n in (3, 4)
+    )
+    X = np.repeat(words[::40], counts)
     # The sequences are joined through a fifth state, which alone emits a space.
     codes = [[*before.symbols_[:-2], " "].index(letter) for letter in f" {' '.join(X)} "]
     emissions = block_diag(before.emissionprob_, 1)
@@ -42,6 +48,15 @@ def test_an_iteration_matches_one_of_hmmlearn(words):
     peer.fit(np.array(codes)[:, None])
     np.testing.assert_allclose(np.vstack([after.transmat_, after.startprob_]), peer.transmat_)
     np.testing.assert_allclose(after.emissionprob_, peer.emissionprob_[:-1, :-1])
+
+
+def test_without_hmmlearn_only_the_hmms_fail_and_say_how_to_install_it():
+    script = (
+        "import sys; sys.modules['hmmlearn'] = None; import sklearn_seqbm as s;"
+        "print('imported'); s.HMMSequenceModel().fit(['ab'])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "imported" in done.stdout and "pip install hmmlearn" in done.stderr
 
 
 def test_large_and_fractional_weights_are_exact():
