@@ -13,11 +13,12 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import numba
 import numpy as np
 import torch
 from _data import hold_out, labelled, sequences, signals
@@ -39,6 +40,8 @@ from threadpoolctl import threadpool_limits
 
 import sklearn_seqbm
 from sklearn_seqbm import MeanFieldStringClassifier, NGramSequenceModel, RTRBMSequenceModel
+from sklearn_seqbm._compute.device import open_device
+from sklearn_seqbm._compute.products import multiply_by_best_tiles, multiply_by_blas
 from sklearn_seqbm.datasets import make_cross_product_strings
 
 QUIET = {"random_state": 0, "handle_unknown": "ignore"}
@@ -59,6 +62,26 @@ def product_rate() -> float:
     """Give the floating-point operations a second of a large float32 matrix product."""
     a = np.ones((1024, 1024), np.float32)
     return 2 * 1024**3 / in_turn([lambda: a @ a], 15)[0]
+
+
+@numba.njit
+def _repeat(product: Callable, a: np.ndarray, b: np.ndarray, out: np.ndarray, n_times: int) -> None:
+    for _ in range(n_times):
+        product(a, b, out)
+
+
+def products(folder: Path) -> Iterator[str]:
+    """Time the recurrence's products from inside a kernel: a step's, and the weights' gradient."""
+    zeros = open_device("cpu", 1).zeros
+    for width in (128, 320):
+        cases = {f"{n} rows": (zeros(n, width), zeros(width, width)) for n in (4, 32, 512)}
+        cases["4,096 rows, transposed"] = (zeros(4096, width).T, zeros(4096, width))
+        for name, (a, b) in cases.items():
+            arguments = (a, b, zeros(len(a), width), 10**9 // (a.size * width))
+            jobs = [
+                partial(_repeat, f, *arguments) for f in (multiply_by_best_tiles, multiply_by_blas)
+            ]
+            yield row(f"products of width {width}, {name}", "SciPy's BLAS", *in_turn(jobs, 7))
 
 
 def rtrbm_training(folder: Path) -> Iterator[str]:
@@ -290,6 +313,7 @@ def growth(folder: Path) -> Iterator[str]:
 PARTS = {
     part.__name__: part
     for part in (
+        products,
         rtrbm_training,
         rtrbm_use,
         classifier,

@@ -5,14 +5,19 @@ them has a few dozen rows. With AVX2 or AVX-512, tiles that read the operands wh
 faster, as long as the other operand fits the L2 cache. Everything else goes to BLAS.
 """
 
+import sys
+from contextlib import suppress
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import get_cython_function_address
+from scipy import LowLevelCallable
+from scipy.linalg import cython_blas
 
 from .jit import inlined, kernel
 from .simd import FLOATS, LANES, broadcast, indexer, intrinsic
@@ -21,22 +26,47 @@ _NARROWEST, _WIDEST = 6 * LANES, 20 * LANES
 _DEPTH = 320
 _TRANSPOSED_DEPTH = 72  # Each step reads a new cache line of ``a``, so fewer fit the L1 cache.
 
-_, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+
+def _cpu_features() -> str:
+    """Give the instruction sets that Numba compiles for, such as "+avx2,-avx512f"."""
+    if numba.config.CPU_FEATURES is None and numba.config.ENABLE_AVX:
+        with suppress(RuntimeError):  # LLVM does not know this CPU.
+            return str(binding.get_host_cpu_features().flatten())
+    return numba.config.CPU_FEATURES or ""
+
+
+def _blas_integer(signature: str, byte_order: str) -> Any:
+    """Give the type in which to pass sizes to a BLAS routine that has this C signature.
+
+    SciPy's BLAS takes pointers to integers of 32 bits or, in some builds, of 64. Where the low
+    bytes come first, 64 bits suit both, so cached kernels outlast a change of build.
+    """
+    takes_32_bits = ", int *" in signature
+    return ir.IntType(32 if takes_32_bits and byte_order == "big" else 64)
+
+
+_FEATURES = _cpu_features()
 _HAS_TILES = "+avx2" in _FEATURES
 
 # Called by name, so that cached kernels find it. Numba's np.dot takes long to compile.
 _SGEMM = "sklearn_seqbm_sgemm"
 binding.add_symbol(_SGEMM, get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
+_SIZE = _blas_integer(LowLevelCallable.from_cython(cython_blas, "sgemm").signature, sys.byteorder)
 
 
 @intrinsic
 def _with_any_strides(context: Any, array: Any) -> Any:
     """Forget an array's layout, so that a matrix and a transposed one share their code."""
-    return array.copy(layout="A")(array), lambda context, builder, signature, args: args[0]
+
+    def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # The caller releases what it is given, so the result needs a reference of its own.
+        return impl_ret_borrowed(context, builder, signature.return_type, args[0])
+
+    return array.copy(layout="A")(array), codegen
 
 
 @intrinsic
-def _multiply_by_blas(context: Any, a: Any, b: Any, out: Any) -> Any:
+def _call_sgemm(context: Any, a: Any, b: Any, out: Any) -> Any:
     """Fill ``out = a @ b``. To BLAS, which reads by columns, that is ``out.T = b.T @ a.T``."""
     is_transposed = a.layout == "F"
 
@@ -50,7 +80,7 @@ def _multiply_by_blas(context: Any, a: Any, b: Any, out: Any) -> Any:
             return cgutils.alloca_once_value(builder, value)
 
         def size(array: Any, axis: int) -> Any:
-            return address(builder.trunc(builder.extract_value(array.shape, axis), cgutils.int32_t))
+            return address(builder.trunc(builder.extract_value(array.shape, axis), _SIZE))
 
         n_rows, depth, width = size(left, 0), size(left, 1), size(right, 1)
         arguments = [
@@ -164,13 +194,19 @@ def multiply_by_slim_tiles(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> Non
                 _short_slim(a, b, out, n_tall, left, first, stop)
 
 
-_by_best_tiles = multiply_by_tiles if "+avx512f" in _FEATURES else multiply_by_slim_tiles
+multiply_by_best_tiles = multiply_by_tiles if "+avx512f" in _FEATURES else multiply_by_slim_tiles
+
+
+@kernel
+def multiply_by_blas(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """Fill ``out = a @ b``. All three are contiguous."""
+    _call_sgemm(a, b, out)
 
 
 @inlined
 def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     """Fill ``out = a @ b``. Rows of ``b`` and ``out`` are whole vectors; ``a`` may be a ``.T``."""
     if _HAS_TILES and _NARROWEST <= b.shape[1] <= _WIDEST:
-        _by_best_tiles(_with_any_strides(a), b, out)
+        multiply_by_best_tiles(_with_any_strides(a), b, out)
     else:
-        _multiply_by_blas(a, b, out)
+        _call_sgemm(a, b, out)

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -24,11 +24,20 @@ from .jit import inlined
 
 LANES = 16
 
-# Callers leave out an intrinsic's first argument, which Numba's own annotation does not allow.
-intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
-
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+
+
+def _refuse(*arguments: Any) -> None:
+    raise RuntimeError(
+        "This model uses vector instructions, which only compiled code has. "
+        "Unset the environment variable NUMBA_DISABLE_JIT."
+    )
+
+
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Define a function by the LLVM code that it emits, which Python alone cannot run."""
+    return _refuse if config.DISABLE_JIT else extending.intrinsic(definition)
 
 
 def padded(size: int) -> int:

@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import numba
-import numpy as np
 import pytest
 
 from sklearn_seqbm._compute import jit
@@ -27,41 +26,61 @@ from ._compute.jit import inlined
 def constant():
     return {}
 """
-SCRIPT = "from package.kernel import answer; print(answer(), len(answer.stats.cache_hits))"
+SCRIPT = """
+import gc, logging, sys
+logging.basicConfig(level="INFO", stream=sys.stdout, format="%(levelname)s")
+from package.kernel import answer
+print(answer(), len(answer.stats.cache_hits), gc.isenabled())
+"""
 
 
-def test_the_cache_is_used_until_a_helper_in_another_file_changes(tmp_path):
+def python(code, folder, **variables):
+    command = [sys.executable, "-B", "-c", code]
+    return subprocess.check_output(command, cwd=folder, env=os.environ | variables, text=True)
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Give a function that runs a kernel in a new process, with this constant in its helper."""
     package = tmp_path / "package"
     (package / "_compute").mkdir(parents=True)
     shutil.copy(jit.__file__, package / "_compute")
     (package / "kernel.py").write_text(KERNEL)
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
 
-    def answer_and_hits(constant):
+    def run(constant, before=""):
         (package / "helper.py").write_text(HELPER.format(constant))
-        command = [sys.executable, "-B", "-c", SCRIPT]
-        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+        return python(before + SCRIPT, tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "cache")).split()
 
-    assert answer_and_hits(1) == ["1", "0"]
-    assert answer_and_hits(1) == ["1", "1"]
-    assert answer_and_hits(2) == ["2", "0"]
+    return run
 
 
-def test_a_callee_is_compiled_only_as_a_part_of_its_caller():
-    @jit.inlined
-    def twice(x):
-        return 2 * x
+def test_the_cache_is_used_in_silence_until_a_helper_in_another_file_changes(run):
+    assert run(1) == ["INFO", "1", "0", "True"]
+    assert run(1) == ["1", "1", "True"]
+    assert run(2) == ["INFO", "2", "0", "True"]
 
-    @jit.inlined
-    def outer(x):
-        return twice(x) + twice(0.25)
 
-    assert outer(3) == 6.5
-    assert not twice.signatures
+def test_a_numba_whose_cache_has_changed_costs_only_the_cache(run):
+    moved = "import numba; numba.core.caching.FunctionCache.__init__ = lambda *_: None"
+    assert run(1, before=moved) == ["INFO", "1", "0", "True"]
+
+
+def test_a_kernel_that_does_not_compile_leaves_the_garbage_collector_on():
+    def broken():
+        return object()
+
+    broken.__module__ = jit.__name__
+    with pytest.raises(numba.TypingError):
+        numba.njit(broken)()
     assert gc.isenabled()
 
 
-def test_a_kernel_that_allocates_is_refused():
-    with pytest.raises(numba.core.errors.NumbaError, match="NRT"):
-        jit.inlined(lambda n: np.empty(n).size)(3)
-    assert gc.isenabled()
+def test_without_compilation_the_package_imports_and_says_what_cannot_run():
+    code = """
+import sklearn_seqbm
+try:
+    sklearn_seqbm.RTRBMSequenceModel(ngram_order=0).fit(["ab", "ba"])
+except RuntimeError as error:
+    print(error)
+"""
+    assert "NUMBA_DISABLE_JIT" in python(code, None, NUMBA_DISABLE_JIT="1")

@@ -1,9 +1,17 @@
+import sys
+
+import numba
 import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from sklearn_seqbm._compute.products import multiply, multiply_by_slim_tiles, multiply_by_tiles
+from sklearn_seqbm._compute.products import (
+    _blas_integer,
+    multiply,
+    multiply_by_slim_tiles,
+    multiply_by_tiles,
+)
 from sklearn_seqbm._compute.simd import LANES
 from sklearn_seqbm._rtrbm.cpu_recurrence import transpose
 
@@ -17,7 +25,7 @@ def random_matrix(*shape):
     [
         (multiply_by_tiles, st.integers(6, 14)),
         (multiply_by_slim_tiles, st.integers(6, 14)),
-        (multiply, st.sampled_from([1, 5, 6, 20, 21])),
+        (numba.njit(lambda a, b, out: multiply(a, b, out)), st.sampled_from([1, 5, 6, 20, 21])),
     ],
 )
 @given(n_rows=st.integers(1, 22), depth=st.integers(1, 700), flip=st.booleans(), data=st.data())
@@ -30,6 +38,27 @@ def test_products_match_numpy_and_write_only_their_rows(
     function(a, b, out[1:-1])
     np.testing.assert_allclose(out[1:-1], a.astype(float) @ b, atol=1e-3)
     assert np.isnan(out[[0, -1]]).all()
+
+
+def test_a_product_leaves_its_operands_references_as_they_were():
+    @numba.njit
+    def twice(a, b, out):
+        multiply(a, b, out)
+        multiply(a, b, out)
+
+    a, b, out = random_matrix(4, 8), random_matrix(8, 96), random_matrix(4, 96)
+    twice(a, b, out)
+    before = sys.getrefcount(a)
+    twice(a, b, out)
+    assert sys.getrefcount(a) == before
+
+
+@pytest.mark.parametrize("byte_order", ["little", "big"])
+@pytest.mark.parametrize(("c_type", "n_bytes"), [("int", 4), ("int64_t", 8)])
+def test_blas_reads_the_sizes_that_it_is_passed(c_type, n_bytes, byte_order):
+    kind = _blas_integer(f"void (char *, char *, {c_type} *, {c_type} *)", byte_order)
+    passed = (320).to_bytes(kind.width // 8, byte_order) + b"\xff" * 8
+    assert int.from_bytes(passed[:n_bytes], byte_order) == 320
 
 
 @given(st.integers(1, 5))
