@@ -12,14 +12,14 @@ algorithms.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from .._compute.threads import Threads
 from .._parts import part
-from .layout import Weights
+from .layout import Layout, Weights
 from .objective import Objective
 from .optimizer import Optimizer, fresh_state
 from .rows import Rows
@@ -52,6 +52,25 @@ class Stream:
         """Give about the share that a chunk will have in the running average."""
         count = float(rows.counts.sum())
         return -math.expm1(-count / (self.span + count * _AVERAGED_SHARE))
+
+    def grown(
+        self, old: Layout, new: Layout, start: Weights, places: dict[str, Any] | None = None
+    ) -> Self:
+        """Move the optimiser's state to a layout whose blocks have grown, or that has more blocks.
+
+        ``start`` has the model's weights in their new places. New weights begin from it, with no
+        moments. An old block keeps its indices, or goes to ``new_block[places[name]]``, where the
+        index may be the new number of each old row. Old rows past those, its padding, are dropped.
+        """
+        if self.optimizer_state is None:
+            return self
+        state = fresh_state(new.pack(start))
+        for old_flat, new_flat in zip(self.optimizer_state, state, strict=True):
+            new_blocks = new.views(new_flat)
+            for name, block in old.views(old_flat).items():
+                index = (places or {}).get(name, tuple(map(slice, block.shape)))
+                new_blocks[name][index] = block[tuple(map(slice, new_blocks[name][index].shape))]
+        return replace(self, optimizer_state=state)
 
     def learn(
         self,

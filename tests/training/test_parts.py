@@ -13,8 +13,10 @@ from sklearn_seqbm._counts.predictor import NGramPredictor
 from sklearn_seqbm._counts.table import ABSENT, START
 from sklearn_seqbm._counts.tally import Tally
 from sklearn_seqbm._input.corpus import Corpus
+from sklearn_seqbm._training.layout import Block, Layout
 from sklearn_seqbm._training.rows import balanced_rows, hold_out
 from sklearn_seqbm._training.seen import Seen
+from sklearn_seqbm._training.stream import Stream
 
 SEEDS = st.integers(0, 2**32 - 1)
 
@@ -101,3 +103,22 @@ def test_single_symbols_stay_past_the_bound():
     grams = tally_of(np.arange(100).reshape(10, 10), 4, 5).grams
     assert sorted(grams.targets) == list(range(100))
     assert (grams.contexts == ABSENT).all()
+
+
+def test_a_stream_keeps_its_state_where_blocks_grow():
+    old = Layout({"rows": Block((2, 3)), "biases": Block((16,)), "grid": Block((2, 2))}, "")
+    grown = {"rows": Block((3, 3)), "biases": Block((32,)), "grid": Block((3, 4))}
+    new = Layout(grown | {"extra": Block((2,))}, "")
+    state = np.random.default_rng(0).random((4, old.size), np.float32)
+    start = {name: np.full(block.shape, 7.0) for name, block in new.blocks.items()}
+    places = {"rows": np.array([0, 2]), "biases": np.array([0, 2])}
+    stream = Stream(1.0, state, 5, 5.0).grown(old, new, start, places)
+
+    assert stream.n_updates == 5
+    for before, after, fresh in zip(state, stream.optimizer_state, [7, 7, 0, 0], strict=True):
+        before = old.views(before)
+        expected = {name: np.full(block.shape, fresh, float) for name, block in new.blocks.items()}
+        expected["rows"][[0, 2]] = before["rows"]
+        expected["biases"][[0, 2]] = before["biases"][:2]
+        expected["grid"][:2, :2] = before["grid"]
+        np.testing.assert_equal(new.views(after), expected)
