@@ -12,7 +12,7 @@ from .._training.rows import Rows, deal
 from .cpu_recurrence import transpose
 from .recurrence import Recurrence
 from .trie import Trie, build_tries, count_pieces, sort_keys, truncated
-from .weights import Settings
+from .weights import RTRBMSettings
 
 _FLOPS_WORTH_A_THREAD = 1e8
 
@@ -36,7 +36,7 @@ def _deal_sorted(sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 class RecurrentObjective(Objective):
     """The loss per step of an RTRBM. A subclass supplies the visible layer."""
 
-    def __init__(self, settings: Settings, layout: Layout, device: Device) -> None:
+    def __init__(self, settings: RTRBMSettings, layout: Layout, device: Device) -> None:
         self.settings = settings
         self.layout = layout
         self.device = device

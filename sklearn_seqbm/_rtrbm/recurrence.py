@@ -29,7 +29,7 @@ from .._training.objective import Scratch
 from . import cpu_recurrence as kernels
 from .cpu_recurrence import Cell, Trace
 from .trie import Trie, build_tries, sort_keys, whole
-from .weights import Settings
+from .weights import RTRBMSettings
 
 _WINDOW_FLOATS = 2**18
 
@@ -65,7 +65,7 @@ class Recurrence:
     In the ``weights`` that its methods take, ``drive`` and ``gate`` have a row for each input code.
     """
 
-    def __init__(self, settings: Settings, device: Device) -> None:
+    def __init__(self, settings: RTRBMSettings, device: Device) -> None:
         self.device = device
         self.width = settings.width
         self.gated = settings.gated

@@ -13,7 +13,7 @@ from .._training.schedule import Schedule
 from .._training.seen import Seen
 from .cuda.batches import largest_batch_size
 from .trie import count_pieces
-from .weights import Settings
+from .weights import RTRBMSettings
 
 USUAL_NGRAM_ORDER = 6
 _TYPICAL_SYMBOLS = 30_000
@@ -26,8 +26,8 @@ _MOST_IN_ONE_CLASS = 500
 _SMALL_ALPHABET = 100
 
 
-class Evidence(NamedTuple):
-    """How much the data says. Regularisation follows it."""
+class DataSize(NamedTuple):
+    """How much distinct data there is, and how often it repeats. Regularisation follows both."""
 
     n_steps: float
     """The symbols or frames in the distinct rows."""
@@ -56,32 +56,32 @@ class Evidence(NamedTuple):
         return max(self.repetition / _OFTEN, 1.0)
 
 
-def _eased(dropout: float, evidence: Evidence) -> float:
+def _eased(dropout: float, size: DataSize) -> float:
     """Lower the dropout as rows repeat, and drop it once they do so often."""
-    return 0.0 if evidence.excess > 1 else dropout / evidence.repetition**0.25
+    return 0.0 if size.excess > 1 else dropout / size.repetition**0.25
 
 
-def _for_repeats(schedule: Schedule, evidence: Evidence) -> Schedule:
+def _for_repeats(schedule: Schedule, size: DataSize) -> Schedule:
     """Train for longer as rows repeat, so as to reach the rarest."""
-    if not evidence.has_repeats:
+    if not size.has_repeats:
         return schedule
-    doublings = math.log2(evidence.repetition)
+    doublings = math.log2(size.repetition)
     return replace(
         schedule,
         min_final_epochs=round(10.5 * doublings),
         min_total_updates=round(schedule.min_total_updates * max(doublings / 2, 1)),
         # Batches are larger by the excess.
-        min_updates=max(round(schedule.min_updates / evidence.excess), 10),
+        min_updates=max(round(schedule.min_updates / size.excess), 10),
         # Once the common rows are learnt, Adam must forget their far larger gradients. It must
         # also notice a rise in them quickly, or the high rate makes the loss spike.
         forgetting=0.01,
     )
 
 
-def width_for_symbols(evidence: Evidence) -> int:
+def width_for_symbols(size: DataSize) -> int:
     """Choose the number of hidden units."""
-    steps = (5_000, 500_000, 10**6) if evidence.has_repeats else (5_000, 50_000, 100_000)
-    return 128 + 64 * sum(evidence.n_steps >= least for least in steps)
+    steps = (5_000, 500_000, 10**6) if size.has_repeats else (5_000, 50_000, 100_000)
+    return 128 + 64 * sum(size.n_steps >= least for least in steps)
 
 
 def usual_n_classes(n_symbols: int) -> int:
@@ -90,16 +90,16 @@ def usual_n_classes(n_symbols: int) -> int:
 
 
 def _usual_batch_size(
-    rows: Rows, bptt_steps: int, n_hidden: int, evidence: Evidence, device: Device
+    rows: Rows, bptt_steps: int, n_hidden: int, size: DataSize, device: Device
 ) -> int:
     """Aim at about 100 updates an epoch, within what keeps the device's matrix products busy."""
     n_pieces = int(count_pieces(rows.corpus, bptt_steps).sum())
     most = min(512, 2**13 * n_pieces // len(rows.corpus.codes))
     if device.is_gpu:
         most = largest_batch_size(n_hidden, len(rows.corpus.codes) / n_pieces)
-    if evidence.has_repeats:
+    if size.has_repeats:
         # The noise of small batches regularises, until it would drown the rarest rows.
-        return max(min(max(n_pieces // 200, round(evidence.repetition)), most), 32)
+        return max(min(max(n_pieces // 200, round(size.repetition)), most), 32)
     return max(min(n_pieces // 100, most), 32 if n_pieces < 2000 else 64)
 
 
@@ -108,10 +108,10 @@ def resolve_for_symbols(
     rows: Rows,
     n_hidden: int,
     n_used: int,
-    evidence: Evidence,
+    size: DataSize,
     device: Device,
     streaming: bool,
-) -> tuple[Settings, Schedule]:
+) -> tuple[RTRBMSettings, Schedule]:
     """Regularise more where distinct data is scarce, and less, without limit, as rows repeat.
 
     Repeats pin probabilities down closely enough for the bias of dropout, of decay and of a high
@@ -120,13 +120,13 @@ def resolve_for_symbols(
 
     ``n_used`` is the number of symbols that have occurred, in these rows or earlier ones.
     """
-    # Each symbol has weights of its own, so a large alphabet spreads the evidence thinner.
+    # Each symbol has weights of its own, so a large alphabet spreads the data thinner.
     spread = max(n_used / _SMALL_ALPHABET, 1) ** 0.5
-    scarcity = _TYPICAL_SYMBOLS * spread / evidence.n_steps
-    repetition = evidence.repetition
+    scarcity = _TYPICAL_SYMBOLS * spread / size.n_steps
+    repetition = size.repetition
     decay = min(0.1 * scarcity ** (0.7 if scarcity > 1 else 0.25), 2.0) / repetition**0.75
     decay *= (n_hidden / 192) ** 0.7  # More units need smaller weights for the same effect.
-    dropout = _eased(min(0.14 * scarcity**0.5, 0.45), evidence)
+    dropout = _eased(min(0.14 * scarcity**0.5, 0.45), size)
     if model.gated:  # The units remember more, and dropout leaves their memories whole.
         dropout *= 1.4
 
@@ -138,14 +138,14 @@ def resolve_for_symbols(
         # A handful of sequences should still leave their mark.
         n_symbols = float(rows.counts @ rows.corpus.lengths)
         rate *= min(max(n_symbols / _FEW_SYMBOLS, 0.2), 1.0)
-    if evidence.has_repeats and not streaming:
+    if size.has_repeats and not streaming:
         rate *= 3
         decay /= 2
         dropout /= 2
 
     is_adam = model.solver == "adam"
-    batch_size = _usual_batch_size(rows, model.bptt_steps, n_hidden, evidence, device)
-    settings = Settings(
+    batch_size = _usual_batch_size(rows, model.bptt_steps, n_hidden, size, device)
+    settings = RTRBMSettings(
         n_hidden,
         auto(model.batch_size, batch_size),
         model.bptt_steps,
@@ -163,27 +163,27 @@ def resolve_for_symbols(
         model.averaging,
         model.early_stopping,
         final_share=0.6,
-        final_rate=0.5 if model.averaging and not evidence.has_repeats else 0.0,
+        final_rate=0.5 if model.averaging and not size.has_repeats else 0.0,
     )
-    return settings, _for_repeats(schedule, evidence)
+    return settings, _for_repeats(schedule, size)
 
 
 def resolve_for_frames(
-    model: Any, rows: Rows, n_hidden: int, evidence: Evidence, device: Device
-) -> tuple[Settings, Schedule]:
+    model: Any, rows: Rows, n_hidden: int, size: DataSize, device: Device
+) -> tuple[RTRBMSettings, Schedule]:
     """Regularise more where distinct data is scarce, and less as rows repeat."""
     n_pieces = count_pieces(rows.corpus, model.bptt_steps).sum()
     most = 128
     if device.is_gpu:
         most = largest_batch_size(n_hidden, len(rows.corpus.codes) / n_pieces)
-    batch_size = int(min(max(n_pieces // 50, 8 * evidence.excess), most))
-    strength = min(0.1 * (_TYPICAL_FRAMES / evidence.n_steps) ** 0.5, 0.3)
-    decay = strength / evidence.repetition**0.75
-    settings = Settings(
+    batch_size = int(min(max(n_pieces // 50, 8 * size.excess), most))
+    strength = min(0.1 * (_TYPICAL_FRAMES / size.n_steps) ** 0.5, 0.3)
+    decay = strength / size.repetition**0.75
+    settings = RTRBMSettings(
         n_hidden,
         auto(model.batch_size, batch_size),
         model.bptt_steps,
-        auto(model.dropout, _eased(strength, evidence)),
+        auto(model.dropout, _eased(strength, size)),
         auto(model.alpha, decay if model.solver == "adam" else 0.0),
         _step_range(model.cd_steps),
     )
@@ -197,10 +197,10 @@ def resolve_for_frames(
         model.early_stopping,
         min_updates=25,
     )
-    return settings, _for_repeats(schedule, evidence)
+    return settings, _for_repeats(schedule, size)
 
 
-def resolved_params(settings: Settings, schedule: Schedule) -> dict[str, Any]:
+def resolved_params(settings: RTRBMSettings, schedule: Schedule) -> dict[str, Any]:
     """Give the value in use of each parameter of both RTRBMs that may be ``"auto"``."""
     return {
         "n_hidden": settings.n_hidden,

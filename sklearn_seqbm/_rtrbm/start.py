@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from .._training.layout import Weights
 from .symbols.classes import SymbolClasses
-from .weights import MAX_WEIGHT, Settings
+from .weights import MAX_WEIGHT, RTRBMSettings
 
 # Mostly-off units generalise better, but their gradients are too small for plain descent.
 _HIDDEN_BIASES = {"adam": -3.0, "sgd": -1.0}
@@ -27,7 +27,7 @@ def _draw_rows(n_rows: int, scales: np.ndarray, rng: np.random.Generator) -> np.
 
 
 def _start_recurrence(
-    n_visible: int, settings: Settings, scale: float, solver: str, rng: np.random.Generator
+    n_visible: int, settings: RTRBMSettings, scale: float, solver: str, rng: np.random.Generator
 ) -> Weights:
     n_hidden = settings.n_hidden
     is_slow = np.arange(n_hidden) < settings.n_slow
@@ -50,7 +50,7 @@ def _biases_for(counts: np.ndarray, drive: np.ndarray, hidden: np.ndarray) -> np
 def start_for_symbols(
     counts: np.ndarray,
     classes: SymbolClasses | None,
-    settings: Settings,
+    settings: RTRBMSettings,
     scale: float,
     solver: str,
     rng: np.random.Generator,
@@ -74,7 +74,7 @@ def start_for_symbols(
 
 
 def start_for_frames(
-    means: np.ndarray, settings: Settings, scale: float, solver: str, rng: np.random.Generator
+    means: np.ndarray, settings: RTRBMSettings, scale: float, solver: str, rng: np.random.Generator
 ) -> Weights:
     """Start near independent features that are on with the frequencies ``means``."""
     weights = _start_recurrence(len(means), settings, scale, solver, rng)

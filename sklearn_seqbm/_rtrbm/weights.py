@@ -14,7 +14,7 @@ _DRIVE_DECAY_A_UNIT = 0.015 / 320
 
 
 @dataclass(frozen=True)
-class Settings:
+class RTRBMSettings:
     """An RTRBM's parameters, with every ``"auto"`` resolved."""
 
     n_hidden: int
@@ -38,7 +38,7 @@ class Settings:
         return self.n_hidden // 8 if self.gated else 0
 
 
-def _recurrent_blocks(settings: Settings) -> dict[str, Block]:
+def _recurrent_blocks(settings: RTRBMSettings) -> dict[str, Block]:
     width = settings.width
     return {
         "recurrent": Block((width, width), decay=settings.alpha),
@@ -47,7 +47,7 @@ def _recurrent_blocks(settings: Settings) -> dict[str, Block]:
     }
 
 
-def symbol_layout(settings: Settings, n_symbols: int, n_classes: int = 1) -> Layout:
+def symbol_layout(settings: RTRBMSettings, n_symbols: int, n_classes: int = 1) -> Layout:
     """Lay out a machine for symbols. ``n_symbols`` counts END; UNKNOWN has one more row."""
     decay = min(settings.alpha / 4, _DRIVE_DECAY_A_UNIT * settings.n_hidden)
     shape = (n_symbols + 1, settings.width)
@@ -65,7 +65,7 @@ def symbol_layout(settings: Settings, n_symbols: int, n_classes: int = 1) -> Lay
     return Layout(blocks, "Lower n_hidden.")
 
 
-def frame_layout(settings: Settings, n_features: int) -> Layout:
+def frame_layout(settings: RTRBMSettings, n_features: int) -> Layout:
     """Lay out a machine for binary frames."""
     n_columns = padded(n_features)
     blocks = _recurrent_blocks(settings)

@@ -5,7 +5,7 @@ import importlib
 import threading
 from functools import cache, partial
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -111,6 +111,17 @@ def test_scoring_makes_the_same_calls_at_any_length(host_cupy, make):
         outputs(model, strings(3, length))
         n_calls.append(host_cupy.n_calls())
     assert 0 < n_calls[0] == n_calls[1]
+
+
+def test_no_launch_runs_a_long_sequence_to_its_end(host_cupy):
+    """A card that drives a display ends a launch that takes two seconds."""
+    X = ["".join(strings(400, 8))]
+    model = fit(rtrbm(), strings(40, 8))
+    expected = model.score_samples(X)
+    with patch.object(host_cupy, "observers", [observer := Mock()]):
+        np.testing.assert_allclose(model.set_params(device="cuda").score_samples(X), expected, 1e-5)
+    n_launches = sum(call.args[1] == "unroll" for call in observer.call_args_list)
+    assert n_launches >= len(X[0]) / 1024
 
 
 @pytest.mark.parametrize("make", [rtrbm, bernoulli, mean_field])

@@ -20,7 +20,7 @@ from sklearn_seqbm._input.frames import read_frames
 from sklearn_seqbm._rtrbm.devices import for_device
 from sklearn_seqbm._rtrbm.frames import machines
 from sklearn_seqbm._rtrbm.frames.objective import FrameObjective
-from sklearn_seqbm._rtrbm.weights import Settings
+from sklearn_seqbm._rtrbm.weights import RTRBMSettings
 from sklearn_seqbm._training.rows import Rows
 
 FORWARD = np.tile(np.eye(4), (3, 1))
@@ -100,7 +100,7 @@ def test_the_expected_gradient_approaches_finite_differences(device):
         frames.corpus, np.full(len(frames), 1 / n_copies, np.float32), np.zeros(len(frames))
     )
     for n_steps in (1, 60):
-        settings = Settings(4, batch_size=10**5, cd_steps=(n_steps, n_steps))
+        settings = RTRBMSettings(4, batch_size=10**5, cd_steps=(n_steps, n_steps))
         on = open_device(device, None)
         objective = for_device(FrameObjective, on)(settings, frames.table, np.full(3, 0.5), on)
         _, gradient = loss_and_gradient(objective, w, rows, seed=0)

@@ -14,7 +14,7 @@ from sklearn_seqbm._rtrbm.frames.objective import FrameObjective
 from sklearn_seqbm._rtrbm.symbols.classes import SymbolClasses
 from sklearn_seqbm._rtrbm.symbols.objective import SymbolObjective
 from sklearn_seqbm._rtrbm.symbols.predictor import SymbolPredictor
-from sklearn_seqbm._rtrbm.weights import Settings
+from sklearn_seqbm._rtrbm.weights import RTRBMSettings
 from sklearn_seqbm._training.rows import Rows
 
 N_SYMBOLS = 45  # More than a warp has lanes.
@@ -63,7 +63,7 @@ def test_a_pass_has_the_cpus_loss_and_gradient(
     gpu, narrow_blocks, gated, classes, n_hidden, batch_size, bptt_steps
 ):
     rows = weighted(random_corpus(37, N_SYMBOLS + 1).ended(N_SYMBOLS - 1))
-    settings = Settings(n_hidden, batch_size, bptt_steps, gated=gated)
+    settings = RTRBMSettings(n_hidden, batch_size, bptt_steps, gated=gated)
     weights = symbol_machine(n_hidden, gated, classes)
     (loss, gradient), (expected_loss, expected) = (
         loss_and_gradient(
@@ -78,7 +78,7 @@ def test_a_pass_has_the_cpus_loss_and_gradient(
 @pytest.mark.parametrize(("gated", "classes"), FORMS)
 def test_dropout_gives_the_gradient_of_its_own_loss(gpu, gated, classes):
     rows = weighted(random_corpus(12, N_SYMBOLS).ended(N_SYMBOLS - 1))
-    settings = Settings(8, 100, dropout=0.4, gated=gated)
+    settings = RTRBMSettings(8, 100, dropout=0.4, gated=gated)
     objective = made_on(gpu, SymbolObjective, settings, N_SYMBOLS, classes=classes)
     weights = symbol_machine(8, gated, classes)
     loss, gradient = loss_and_gradient(objective, weights, rows, 0)
@@ -109,7 +109,7 @@ def assert_same_mean_gradient(objectives, weights, rows, n_seeds=30):
 @pytest.mark.parametrize(("gated", "classes"), FORMS[::2])
 def test_contrastive_divergence_has_the_cpus_mean(gpu, gated, classes):
     rows = weighted(Corpus.concatenate([random_corpus(3, N_SYMBOLS).ended(N_SYMBOLS - 1)] * 8))
-    settings = Settings(8, 1000, cd_steps=(2, 2), gated=gated)
+    settings = RTRBMSettings(8, 1000, cd_steps=(2, 2), gated=gated)
     weights = symbol_machine(8, gated, classes)
     weights["drive"] *= 3  # A chain that mixes slowly shows how many steps it took.
     objectives = [
@@ -122,7 +122,7 @@ def test_contrastive_divergence_has_the_cpus_mean(gpu, gated, classes):
 def test_frames_have_the_cpus_loss_and_mean_gradient(gpu, narrow_blocks):
     table = (np.random.default_rng(0).random((6, 35)) < 0.2).astype(np.float32)
     rows = weighted(Corpus.concatenate([random_corpus(3, 6, least=1)] * 3))
-    settings = Settings(9, 200, bptt_steps=4, cd_steps=(2, 2))
+    settings = RTRBMSettings(9, 200, bptt_steps=4, cd_steps=(2, 2))
     weights = machine(9, 35, False, feedback=(9, 35))
     objectives = [
         made_on(name, FrameObjective, settings, table, np.full(35, 0.3)) for name in (gpu, "cpu")

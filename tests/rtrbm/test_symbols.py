@@ -20,7 +20,7 @@ from sklearn_seqbm._input.corpus import Corpus
 from sklearn_seqbm._rtrbm.devices import for_device
 from sklearn_seqbm._rtrbm.symbols.classes import SymbolClasses
 from sklearn_seqbm._rtrbm.symbols.objective import SymbolObjective
-from sklearn_seqbm._rtrbm.weights import Settings
+from sklearn_seqbm._rtrbm.weights import RTRBMSettings
 from sklearn_seqbm._training.rows import Rows
 
 N_HIDDEN, END = 8, 4
@@ -108,7 +108,7 @@ def rows_of(n_copies=1):
 
 def objective_on(device, form, **settings):
     device = open_device(device, None)
-    settings = Settings(N_HIDDEN, gated=form != "paper", **settings)
+    settings = RTRBMSettings(N_HIDDEN, gated=form != "paper", **settings)
     classes = SymbolClasses(CLASS_OF) if form == "classes" else None
     return for_device(SymbolObjective, device)(settings, END + 1, device, classes)
 

@@ -11,7 +11,7 @@ from ..._training.objective import Scratch
 from ..cpu_recurrence import Trace
 from ..frames.objective import ONE_SCOUT_IN, VALIDATION_STEPS, FrameObjective, event_keys
 from ..frames.predictor import FramePredictor
-from ..weights import Settings
+from ..weights import RTRBMSettings
 from .batches import Batch
 from .launching import in_tiles, kernels
 from .objective import CudaObjective, Shard
@@ -21,7 +21,7 @@ class CudaFrameObjective(FrameObjective, CudaObjective):
     """``FrameObjective`` in 9 calls a batch, however long the Gibbs chains."""
 
     def __init__(
-        self, settings: Settings, table: np.ndarray, means: np.ndarray, device: Device
+        self, settings: RTRBMSettings, table: np.ndarray, means: np.ndarray, device: Device
     ) -> None:
         super().__init__(settings, table, means, device)
         self._n_columns = self.table.shape[1]

@@ -9,7 +9,7 @@ from ..._parameters import draw_seed
 from ..._training.layout import Layout
 from ..._training.rows import Rows
 from ..objective import RecurrentObjective
-from ..weights import Settings
+from ..weights import RTRBMSettings
 from .batches import Deck
 from .recurrence import CudaRecurrence
 
@@ -32,7 +32,7 @@ class CudaObjective(RecurrentObjective):
 
     recurrence: CudaRecurrence
 
-    def __init__(self, settings: Settings, layout: Layout, device: Device) -> None:
+    def __init__(self, settings: RTRBMSettings, layout: Layout, device: Device) -> None:
         super().__init__(settings, layout, device)
         self.recurrence = CudaRecurrence(settings, device)
         self._deck: Deck | None = None

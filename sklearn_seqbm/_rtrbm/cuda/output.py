@@ -7,7 +7,7 @@ from ..._compute.device import Array, Device
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..symbols.classes import SymbolClasses
-from ..weights import Settings
+from ..weights import RTRBMSettings
 from .batches import Batch
 from .launching import SLAB, kernels
 
@@ -26,7 +26,7 @@ class Choice:
         prefix: str,
         rivals: SymbolClasses,
         row_of: np.ndarray,
-        settings: Settings,
+        settings: RTRBMSettings,
         device: Device,
     ) -> None:
         self.drive = f"{prefix}drive"
@@ -170,7 +170,7 @@ class Choice:
 
 
 def choices_for(
-    n_symbols: int, classes: SymbolClasses | None, settings: Settings, device: Device
+    n_symbols: int, classes: SymbolClasses | None, settings: RTRBMSettings, device: Device
 ) -> list[Choice]:
     """Give the choice of a symbol, after that of its class if there are classes."""
     symbols = np.arange(n_symbols)

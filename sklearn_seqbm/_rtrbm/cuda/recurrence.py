@@ -12,10 +12,14 @@ from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..cpu_recurrence import Trace
 from ..recurrence import Recurrence, States, Window
-from ..weights import Settings
+from ..weights import RTRBMSettings
 from .launching import in_tiles, kernels
 
 _ROWS_A_NODE = 8  # Its states, their copies and its priors, with room for the buffers to grow.
+# A card that drives a display ends any launch after two seconds. A block's steps follow one
+# another, so they are bounded apart from the memory: by their number, and by the weights they read.
+_MOST_STEPS = 1024
+_MOST_WEIGHTS_READ = 2**28
 
 
 class CudaRecurrence(Recurrence):
@@ -24,7 +28,7 @@ class CudaRecurrence(Recurrence):
     Where ``inputs`` is None, ``drive`` and ``gate`` have a row for each node's own target.
     """
 
-    def __init__(self, settings: Settings, device: Device) -> None:
+    def __init__(self, settings: RTRBMSettings, device: Device) -> None:
         super().__init__(settings, device)
         self.visible_floats = 0
         """What the visible layer needs for each node of a window."""
@@ -154,8 +158,9 @@ class CudaRecurrence(Recurrence):
         starts = corpus.offsets[rows]
         n_left = corpus.lengths[rows]
         parents = earlier = None
+        most_steps = min(_MOST_STEPS, _MOST_WEIGHTS_READ // self.width**2)
         while len(starts):
-            lengths = np.minimum(n_left, n_nodes // len(starts))
+            lengths = np.minimum(n_left, min(n_nodes // len(starts), most_steps))
             offsets = offsets_of(lengths)
             positions = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
             inputs = put(corpus.codes[positions - 1])  # A root's is not read.

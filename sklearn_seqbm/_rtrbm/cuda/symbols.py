@@ -8,7 +8,7 @@ from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..symbols.classes import SymbolClasses
 from ..symbols.predictor import SymbolPredictor
-from ..weights import Settings, symbol_layout
+from ..weights import RTRBMSettings, symbol_layout
 from .launching import kernels
 from .objective import CudaObjective
 from .output import Choice, choices_for
@@ -43,7 +43,7 @@ class CudaSymbolObjective(CudaObjective):
 
     def __init__(
         self,
-        settings: Settings,
+        settings: RTRBMSettings,
         n_symbols: int,
         device: Device,
         classes: SymbolClasses | None = None,

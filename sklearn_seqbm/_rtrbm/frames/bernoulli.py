@@ -22,9 +22,9 @@ from ..._training.seen import Seen
 from ..._training.stream import Stream
 from ..base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
 from ..devices import for_device
-from ..settings import Evidence, resolve_for_frames, resolved_params
+from ..settings import DataSize, resolve_for_frames, resolved_params
 from ..start import start_for_frames
-from ..weights import Settings
+from ..weights import RTRBMSettings
 from .objective import FrameObjective
 from .predictor import FramePredictor
 
@@ -423,15 +423,15 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         n_hidden = self._width(_USUAL_WIDTH)
         n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else USUAL_EPOCHS)
         device = self._device_for(n_steps * np.mean(self.cd_steps), table.shape[1], n_hidden)
-        evidence = Evidence.of(rows, self._seen_)
-        settings, schedule = resolve_for_frames(self, rows, n_hidden, evidence, device)
+        size = DataSize.of(rows, self._seen_)
+        settings, schedule = resolve_for_frames(self, rows, n_hidden, size, device)
         self.resolved_params_ = resolved_params(settings, schedule)
 
         objective = for_device(FrameObjective, device)(settings, table, self._means_, device)
         objective.share_out(rows)
         return objective, schedule
 
-    def _starting_weights(self, settings: Settings, rng: np.random.Generator) -> Weights:
+    def _starting_weights(self, settings: RTRBMSettings, rng: np.random.Generator) -> Weights:
         """Give the fitted weights, or draw new ones."""
         if hasattr(self, "components_"):
             return self._weights()

@@ -15,7 +15,7 @@ from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..cpu_recurrence import pool
 from ..objective import RecurrentObjective, Shard
-from ..weights import Settings, frame_layout
+from ..weights import RTRBMSettings, frame_layout
 from .machines import Layer, Machines
 
 VALIDATION_STEPS = 100
@@ -38,7 +38,7 @@ class FrameObjective(RecurrentObjective):
     """
 
     def __init__(
-        self, settings: Settings, table: np.ndarray, means: np.ndarray, device: Device
+        self, settings: RTRBMSettings, table: np.ndarray, means: np.ndarray, device: Device
     ) -> None:
         self.n_features = table.shape[1]
         n_columns = padded(self.n_features)

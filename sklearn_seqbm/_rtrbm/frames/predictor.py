@@ -7,7 +7,7 @@ from ..._input.corpus import Corpus
 from ..._input.frames import Frames
 from ..._training.layout import Weights
 from ..recurrence import Window
-from ..weights import Settings
+from ..weights import RTRBMSettings
 from .objective import FrameObjective, event_keys
 
 _SETTLING_SWEEPS = 20
@@ -32,7 +32,7 @@ class FramePredictor:
     def __init__(
         self, weights: Weights, frames: Frames, means: np.ndarray, seed: int, device: Device
     ) -> None:
-        settings = Settings(len(weights["hidden"]))
+        settings = RTRBMSettings(len(weights["hidden"]))
         self._device = device
         self._model = self.objective_type(settings, frames.table, means, device)
         self._recurrence = self._model.recurrence

@@ -26,7 +26,7 @@ class Events(NamedTuple):
     weights: np.ndarray
 
 
-class Chain(NamedTuple):
+class GibbsChain(NamedTuple):
     """The Gibbs chain of contrastive divergence."""
 
     n_steps: int
@@ -73,7 +73,7 @@ class Choice:
         self,
         biases: np.ndarray,
         events: Events,
-        chain: Chain | None,
+        chain: GibbsChain | None,
         scratch: Scratch,
         loss: np.ndarray,
         d_drive: np.ndarray,

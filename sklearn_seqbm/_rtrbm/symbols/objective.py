@@ -12,8 +12,8 @@ from ..._compute.device import Array, Device
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..objective import RecurrentObjective, Shard
-from ..weights import Settings, symbol_layout
-from .choice import Chain, Events
+from ..weights import RTRBMSettings, symbol_layout
+from .choice import Events, GibbsChain
 from .classes import SymbolClasses
 from .output import ClassOutput, FlatOutput
 
@@ -23,7 +23,7 @@ class SymbolObjective(RecurrentObjective):
 
     def __init__(
         self,
-        settings: Settings,
+        settings: RTRBMSettings,
         n_symbols: int,
         device: Device,
         classes: SymbolClasses | None = None,
@@ -67,7 +67,7 @@ class SymbolObjective(RecurrentObjective):
             return
 
         events = Events(trie.nodes, trie.targets, trie.weights)
-        chain = Chain(n_gibbs_steps, seed) if self.settings.cd_steps else None
+        chain = GibbsChain(n_gibbs_steps, seed) if self.settings.cd_steps else None
         output.learn(trace.biases, events, chain, scratch, loss, gradient)
         d_biases = trace.biases
         self.recurrence.backward(weights, trie, trace, d_biases, None, dropout, scratch, gradient)

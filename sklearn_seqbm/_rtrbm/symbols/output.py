@@ -15,7 +15,7 @@ from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..cpu_recurrence import pool
 from ..recurrence import window_size
-from .choice import Chain, Choice, Events
+from .choice import Choice, Events, GibbsChain
 from .classes import SymbolClasses
 
 _EVENTS_A_CLASS = 64  # In a window. Fewer would leave the time to Python's loop over the classes.
@@ -47,7 +47,7 @@ class FlatOutput:
         self,
         biases: np.ndarray,
         events: Events,
-        chain: Chain | None,
+        chain: GibbsChain | None,
         scratch: Scratch,
         loss: np.ndarray,
         gradient: Weights,
@@ -126,7 +126,7 @@ class ClassOutput:
         self,
         biases: np.ndarray,
         events: Events,
-        chain: Chain | None,
+        chain: GibbsChain | None,
         scratch: Scratch,
         loss: np.ndarray,
         gradient: Weights,
@@ -141,7 +141,7 @@ class ClassOutput:
             nodes = events.nodes[own]
             own_biases = biases[nodes]
             own_events = Events(counting[: len(own)], ranks[own], events.weights[own])
-            own_chain = chain and Chain(chain.n_steps, chain.seed + 1 + number)
+            own_chain = chain and GibbsChain(chain.n_steps, chain.seed + 1 + number)
             self._choice_in(number, scratch).learn(
                 own_biases,
                 own_events,

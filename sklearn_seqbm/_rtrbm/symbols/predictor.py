@@ -12,7 +12,7 @@ from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..objective import RecurrentObjective
 from ..recurrence import States, Window
-from ..weights import Settings
+from ..weights import RTRBMSettings
 from .classes import SymbolClasses
 from .objective import SymbolObjective
 
@@ -32,7 +32,7 @@ class SymbolPredictor:
         classes: SymbolClasses | None = None,
     ) -> None:
         n_symbols, n_hidden = weights["drive"].shape
-        settings = Settings(n_hidden, gated="gate" in weights)
+        settings = RTRBMSettings(n_hidden, gated="gate" in weights)
         model = type(self).objective_type(settings, n_symbols, device, classes)
         self._weights = model.load(weights)
         self._recurrence = model.recurrence

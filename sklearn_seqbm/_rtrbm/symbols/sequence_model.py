@@ -22,14 +22,14 @@ from ..base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
 from ..devices import for_device
 from ..settings import (
     USUAL_NGRAM_ORDER,
-    Evidence,
+    DataSize,
     resolve_for_symbols,
     resolved_params,
     usual_n_classes,
     width_for_symbols,
 )
 from ..start import start_for_symbols
-from ..weights import Settings
+from ..weights import RTRBMSettings
 from .classes import SymbolClasses, classes_by_frequency
 from .counts import CountedRows, Counts, ShareEvidence, gains_by_share
 from .mixture import MixedPredictor
@@ -387,13 +387,13 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             self.ngram_share_ = 0.0
         self._seen_ = self._seen_.add(rows.corpus.fingerprints(), rows.counts.sum())
 
-        evidence = Evidence.of(rows, self._seen_)
-        n_hidden = self._width(width_for_symbols(evidence))
+        size = DataSize.of(rows, self._seen_)
+        n_hidden = self._width(width_for_symbols(size))
         n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else USUAL_EPOCHS)
         device = self._device_for(n_steps, self._n_codes, n_hidden)
         n_used = int(np.count_nonzero(self._symbol_counts_))
         settings, schedule = resolve_for_symbols(
-            self, rows, n_hidden, n_used, evidence, device, streaming
+            self, rows, n_hidden, n_used, size, device, streaming
         )
         order = int(auto(self.ngram_order, USUAL_NGRAM_ORDER))
         own = {"n_symbol_classes": n_classes, "ngram_order": order}
@@ -488,7 +488,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             self.intercept_class_ = weights["class_visible"][:n_classes].copy()
 
     def _starting_weights(
-        self, rows: Rows, settings: Settings, rng: np.random.Generator
+        self, rows: Rows, settings: RTRBMSettings, rng: np.random.Generator
     ) -> Weights:
         """Give the fitted weights, or draw new ones."""
         if hasattr(self, "components_"):
