@@ -21,16 +21,17 @@ from ._input.alphabet import (
 from ._input.census import Census, count_cases
 from ._input.containers import Columns
 from ._input.corpus import Corpus
-from ._input.frames import FrameForm, RealFrames, read_real_frames
+from ._input.frames import FrameForm, Frames, RealFrames, read_real_frames
 from ._input.mistakes import (
     check_first_training_set,
     refuse_records,
     refuse_words_as_letters,
     warn_if_transposed,
 )
-from ._input.reading import Reading, read
+from ._input.reading import MAX_SYMBOLS, Reading, read
 from ._input.sentinels import END, UNKNOWN
 from ._input.targets import read_weights
+from ._input.weights import median_total, weight_unit
 from ._parameters import BOOLEAN, COLLECTION, NONE, SEPARATOR, Rule, check_values, one_of
 from ._parts import from_plain, to_plain
 from ._saved.migrations import FORMAT_VERSION, migrate
@@ -60,6 +61,8 @@ class Estimator(BaseEstimator):
     _structure: ClassVar[tuple[str, ...]] = ()
     """The parameters that fix the shapes of the fitted state."""
     _structure_: dict[str, Any]
+    _weight_unit_: float
+    """The sample weight that counts as one occurrence."""
 
     def __getstate__(self) -> dict[str, Any]:
         saved = {
@@ -109,6 +112,18 @@ class Estimator(BaseEstimator):
             if not (isinstance(error, Interrupted) and error.estimator is self):
                 self.__dict__ = before
             raise
+
+    def _as_counts(
+        self, weights: np.ndarray, rows: Corpus | Frames, labels: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Scale weights to counts. Later calls keep the first one's scale, and so their share.
+
+        A sequence under two labels is two distinct rows.
+        """
+        if not hasattr(self, "_weight_unit_"):
+            salts = None if labels is None else np.unique(labels, return_inverse=True)[1]
+            self._weight_unit_ = weight_unit(*median_total(weights, rows.fingerprints(salts)))
+        return weights / self._weight_unit_
 
     @property
     def _feature_names(self) -> list[str] | None:
@@ -164,6 +179,9 @@ class SymbolEstimator(Estimator):
     """The case that text is put in: "lower" or "upper", if the alphabet has only that one."""
     _census_: Census | None
     """None in a model that was saved without one."""
+    _max_symbols: ClassVar[int] = MAX_SYMBOLS
+    _learns_new_symbols: ClassVar[bool] = False
+    """Whether a later call of training adds to the alphabet, through ``_add_symbols``."""
 
     _rules: ClassVar[dict[str, Rule]] = {
         "separator": SEPARATOR,
@@ -196,8 +214,10 @@ class SymbolEstimator(Estimator):
         """The estimator whose parameters say how input is read. A wrapper gives its model."""
         return self
 
-    def _read_training(self, X: Any, sample_weight: Any) -> tuple[Corpus, np.ndarray]:
-        """Give the coded rows and their weights; on a first fit, learn the alphabet too.
+    def _read_training(
+        self, X: Any, sample_weight: Any, labels: np.ndarray | None = None
+    ) -> tuple[Corpus, np.ndarray]:
+        """Give the coded rows and their counts. Unless it was given, learn the alphabet too.
 
         Rows of weight zero come back empty, so that their symbols leave no trace. ``X`` may be a
         ``Reading``: one class's share of an input that has passed these checks as a whole.
@@ -205,13 +225,16 @@ class SymbolEstimator(Estimator):
         settings = self._input_settings
         is_new = not hasattr(self, "_alphabet_")
         is_checked = isinstance(X, Reading)
+        is_growing = not is_new and self._learns_new_symbols and settings.alphabet is None
         if is_new and settings.alphabet is not None:
-            self._set_alphabet(read_alphabet(settings.alphabet, settings.separator))
+            self._set_alphabet(
+                read_alphabet(settings.alphabet, settings.separator, self._max_symbols)
+            )
         if is_new:
             case = getattr(self, "_case_", None)
             reading = read(X, settings.separator, strip=settings.strip, case=case)
         else:
-            reading = self._read(X)
+            reading = self._read(X, keep_case=is_growing)
         weights = _read_training_weights(sample_weight, len(reading.corpus))
         if not weights.all():
             reading = reading.keep(weights > 0)
@@ -220,15 +243,34 @@ class SymbolEstimator(Estimator):
 
         if is_new:
             if settings.alphabet is None:
-                self._set_alphabet(learn_alphabet(reading))
+                self._set_alphabet(learn_alphabet(reading, [], self._max_symbols))
             self._joiner_ = (settings.separator or "") if reading.is_text else None
             if not reading.is_text:
                 self._note_columns(reading.columns, reading.corpus.lengths[weights > 0])
             self._census_ = Census.empty(len(self._alphabet))
+        elif is_growing:
+            self._extend_alphabet(reading)
         corpus = self._encode(reading)
         if self._census_ is not None:
             self._census_ = self._census_.including(corpus, self._case_counts(reading))
-        return corpus, weights
+        return corpus, self._as_counts(weights, corpus, labels)
+
+    def _extend_alphabet(self, reading: Reading) -> None:
+        n_old = len(self._alphabet_)
+        alphabet = learn_alphabet(reading, self._alphabet_, self._max_symbols)
+        if len(alphabet) > n_old:
+            self._set_alphabet(alphabet)
+            self._add_symbols(n_old, len(alphabet) - n_old)
+
+    def _add_symbols(self, n_old: int, n_added: int) -> None:
+        """Grow the fitted state, for symbols that were just appended to the alphabet.
+
+        The old symbols keep their codes, and those of END and UNKNOWN rise by ``n_added``.
+        A subclass grows its own tables, and calls this too.
+        """
+        if self._census_ is not None:
+            counts = np.insert(self._census_.code_counts, [n_old] * n_added, 0)
+            self._census_ = self._census_._replace(code_counts=counts)
 
     def _set_alphabet(self, alphabet: list[Hashable]) -> None:
         self._alphabet_ = alphabet
@@ -238,28 +280,32 @@ class SymbolEstimator(Estimator):
         """Wrap codes so that another estimator with this alphabet can take them as ``X``."""
         return Reading(self.symbols_.tolist(), corpus, self._joiner_ is not None)
 
-    def _read(self, X: Any, *, prefixes: bool = False) -> Reading:
-        """Split sequences into symbols as the fitted model does, keeping unknown ones."""
+    def _read(self, X: Any, *, prefixes: bool = False, keep_case: bool = False) -> Reading:
+        """Split sequences into symbols as the fitted model does, keeping unknown ones.
+
+        With ``keep_case``, letters of another case than the alphabet's stay as they are.
+        """
         alphabet = self._alphabet
         if isinstance(X, Reading):
             return X
         settings = self._input_settings
         # A space that ends a prefix is a symbol, unless the model knows no such symbol.
         kept = "".join(space for space in " \t\xa0\u3000" if prefixes and space in alphabet)
-        reading = read(X, settings.separator, strip=settings.strip, case=self._case_, kept=kept)
+        case = None if keep_case else self._case_
+        reading = read(X, settings.separator, strip=settings.strip, case=case, kept=kept)
 
         self._check_columns(reading.columns)
         if self._joiner_ is not None:
             refuse_records(reading)
         elif settings.separator is None:
             refuse_words_as_letters(reading, alphabet)
-        if self._census_ is not None and self._case_ is None:
+        if self._census_ is not None and self._case_ is None and not keep_case:
             self._census_.warn_of_other_case(self._case_counts(reading))
         return reading
 
     def _case_counts(self, reading: Reading) -> np.ndarray:
-        """Count the strings in each case, where the model reads letters of both cases."""
-        if self._case_ is None and self._joiner_ == "" and reading.is_text:
+        """Count the strings in each case, where the model reads letters."""
+        if self._joiner_ == "" and reading.is_text:
             return count_cases(reading)
         return np.zeros(3, np.int64)
 
@@ -293,8 +339,10 @@ class FrameEstimator(Estimator):
 
     _frame_form_: FrameForm
 
-    def _read_training_frames(self, X: Any, sample_weight: Any) -> tuple[RealFrames, np.ndarray]:
-        """Give the frames and each row's weight; on a first fit, note the frames' form too.
+    def _read_training_frames(
+        self, X: Any, sample_weight: Any, labels: np.ndarray | None = None
+    ) -> tuple[RealFrames, np.ndarray]:
+        """Give the frames and each row's count; on a first fit, note the frames' form too.
 
         Rows of weight zero come back empty, so that their frames leave no trace. ``X`` may be
         ``RealFrames``: one class's share of an input that has passed these checks as a whole.
@@ -304,6 +352,7 @@ class FrameEstimator(Estimator):
         weights = _read_training_weights(sample_weight, len(frames))
         if not weights.all():
             frames = frames.keep(weights > 0)
+        weights = self._as_counts(weights, frames, labels)
         if not is_new:
             return frames, weights
 

@@ -15,7 +15,8 @@ strip : bool, default=True
     Whether white space, line breaks and a byte-order mark at the ends of a whole string are
     padding, and are dropped. A prefix keeps its trailing space.
 alphabet : collection of symbols, default=None
-    The symbols, if known in advance. None takes the sorted symbols of the training data.
+    The symbols, if known in advance. None takes the sorted symbols of the training data, and
+    appends any that later training meets.
 handle_unknown : {"warn", "ignore", "error"}, default="warn"
     A symbol outside the alphabet is read as ``UNKNOWN``. ``"warn"`` warns where those are clearly
     more common than the training data foretell, ``"ignore"`` never does, and ``"error"`` refuses

@@ -10,11 +10,12 @@ from tqdm.auto import tqdm
 
 from .._compute.threads import serial_blas
 from .._estimator import FrameEstimator
+from .._input.containers import rereadable
 from .._input.corpus import Corpus
 from .._input.frames import RealFrames
 from .._input.mistakes import check_unlabelled_table
 from .._input.scaling import Scaling
-from .._input.targets import as_counts, read_weights, refuse_lengths
+from .._input.targets import read_weights, refuse_lengths, refuse_tags
 from .._input.wild import without_wild_frames
 from .._parameters import (
     NON_NEGATIVE,
@@ -361,11 +362,13 @@ class GaussianHMMSequenceModel(
     def _fit(self, X: Any, y: Any, sample_weight: Any, pooled: Scaling | None) -> Self:
         """Fit. ``pooled`` is the scaling of all the classes, where this is the model of one."""
         with self._fitting(), serial_blas:
+            X = rereadable(X)
+            refuse_tags(X, y)
             frames, weights = self._read_training_frames(X, sample_weight)
             if pooled is None:
                 check_unlabelled_table(frames, y)
             self._check_size(frames.form.n_features)
-            counts = as_counts(weights[weights > 0])
+            counts = weights[weights > 0]
             frames = frames.take(np.flatnonzero(weights))
             frames, (origin, scale) = without_wild_frames(frames, counts)
 

@@ -14,7 +14,7 @@ from .._estimator import FrameEstimator, SymbolEstimator
 from .._input.containers import open_rows, rereadable
 from .._input.corpus import Corpus
 from .._input.frames import read_frames
-from .._input.targets import read_labels
+from .._input.targets import read_labels, refuse_tags
 from .._input.wild import without_wild_frames
 from .._parameters import N_JOBS, Rule, check_values, draw_seed, generator
 from .._public import public
@@ -106,6 +106,7 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
         with self._fitting():
             check_values(self.estimator._rules, vars(self.estimator))
             X = rereadable(X)
+            refuse_tags(X, y)
             labels = read_labels(y, len(open_rows(X)))
             if isinstance(self.estimator, SequenceModel):
                 self._fit_symbols(X, labels, sample_weight)

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from .._compute.threads import serial_blas
 from .._input.containers import open_rows, rereadable
 from .._input.corpus import Corpus
-from .._input.targets import as_counts, refuse_lengths
+from .._input.targets import refuse_lengths, refuse_tags
 from .._parameters import NON_NEGATIVE, VERBOSE, Rule, generator, integer
 from .._public import public
 from .._sequence_model.base import SequenceModel
@@ -60,7 +60,7 @@ def _distinct_rows(ended: Corpus, weights: np.ndarray, end: int) -> tuple[Corpus
     _, first, groups = np.unique(ended.fingerprints(), return_index=True, return_inverse=True)
     ended = ended.take(first)
     corpus = Corpus.from_lengths(ended.codes[ended.codes != end], ended.lengths - 1)
-    return corpus, np.bincount(groups, as_counts(weights))
+    return corpus, np.bincount(groups, weights)
 
 
 @public
@@ -168,6 +168,7 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
             X = rereadable(X)
             if y is not None:
                 refuse_lengths(y, len(open_rows(X)))
+                refuse_tags(X, y)
             ended, weights = self._read_ended(X, sample_weight)
             corpus, counts = _distinct_rows(ended, weights, len(self._alphabet))
             rng = generator(self.random_state)

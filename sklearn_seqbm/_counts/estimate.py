@@ -1,14 +1,20 @@
-"""Counting n-grams, and smoothing the counts into a table."""
+"""Counting n-grams, and smoothing the counts into a table.
+
+References
+----------
+Chen and Goodman (1999). An empirical study of smoothing techniques for language modeling.
+Siivola, Hirsimäki and Virpioja (2007). On growing and pruning Kneser-Ney smoothed n-gram models.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from .._input.corpus import Corpus
 from .._parts import part
-from .table import ABSENT, BACK_OFF, Table, contexts_of
+from .table import ABSENT, BACK_OFF, Table, contexts_of, renumbered
 
 LOG_ZERO = -1e4
 """Stands for log 0 in a table, where infinities would not cancel."""
@@ -16,7 +22,11 @@ LOG_ZERO = -1e4
 
 @part
 class Grams(NamedTuple):
-    """Weighted n-grams. ``contexts`` is as ``contexts_of`` gives it."""
+    """Weighted n-grams: a context, the symbol that follows it, a class and a count.
+
+    ``contexts`` has shape (n_grams, order - 1), with the latest symbol first. The other fields
+    have shape (n_grams,).
+    """
 
     contexts: np.ndarray
     targets: np.ndarray
@@ -31,6 +41,13 @@ class Grams(NamedTuple):
 
     def joined(self, other: "Grams") -> "Grams":
         return Grams(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def with_symbols(self, n_old: int, n_added: int) -> "Grams":
+        """Make room for symbols that are appended to an alphabet of ``n_old``."""
+        return self._replace(
+            contexts=renumbered(self.contexts, n_old, n_added),
+            targets=renumbered(self.targets, n_old, n_added),
+        )
 
     def merged(self) -> "Grams":
         """Sort the n-grams by context, and merge equal ones, adding their counts."""
@@ -59,18 +76,22 @@ class _Level(NamedTuple):
     """The part of the count whose context goes back no further."""
 
 
-class Evidence(NamedTuple):
-    """What a smoothing method sees of one order. ``groups`` numbers each context and class."""
+class OrderCounts(NamedTuple):
+    """The n-grams of one order, as a smoothing method takes them."""
 
     counts: np.ndarray
     complete: np.ndarray
+    """The part of the count whose context goes back no further."""
     extensions: np.ndarray
     """How many different longer n-grams end in each one."""
     groups: np.ndarray
+    """The same number for the n-grams that have the same context and class."""
+    pruned: np.ndarray
+    """For each group, the count of the n-grams that were moved to a shorter context."""
     n_symbols: int
 
 
-Smoothing = Callable[[Evidence], tuple[np.ndarray, np.ndarray]]
+Smoothing = Callable[[OrderCounts], tuple[np.ndarray, np.ndarray]]
 """Gives each n-gram's own share of probability, and each group's log back-off weight."""
 
 
@@ -86,27 +107,33 @@ def _discounts(counts: np.ndarray) -> np.ndarray:
 
 
 def kneser_ney(
-    evidence: Evidence, discounts: np.ndarray | None = None
+    ngrams: OrderCounts, discounts: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Interpolated, modified Kneser-Ney. Fractional counts get interpolated discounts."""
-    counts, groups = evidence.complete + evidence.extensions, evidence.groups
+    """Interpolated, modified Kneser-Ney. Fractional counts get interpolated discounts.
+
+    With discounts D and a pruned count L, a context h with total count N = sum_w c(hw) + L gives
+
+        p(w | h) = (c(hw) - D(hw)) / N + (sum_w D(hw) + L) / N * p(w | h without its oldest symbol)
+    """
+    counts, groups = ngrams.complete + ngrams.extensions, ngrams.groups
     discounts = _discounts(counts) if discounts is None else discounts
     taken = np.interp(counts, [0, 1, 2, 3], [0, *discounts])
-    totals = np.bincount(groups, counts)
-    return (counts - taken) / totals[groups], np.log(np.bincount(groups, taken) / totals)
+    totals = np.bincount(groups, counts) + ngrams.pruned
+    back_off = np.bincount(groups, taken) + ngrams.pruned
+    return (counts - taken) / totals[groups], np.log(back_off / totals)
 
 
-def additive(evidence: Evidence, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+def additive(ngrams: OrderCounts, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     """Add ``alpha`` to each count of the full context."""
-    prior = alpha * evidence.n_symbols
-    totals = np.bincount(evidence.groups, evidence.complete) + prior
-    return evidence.complete / totals[evidence.groups], np.log(prior / totals)
+    prior = alpha * ngrams.n_symbols
+    totals = np.bincount(ngrams.groups, ngrams.complete) + prior
+    return ngrams.complete / totals[ngrams.groups], np.log(prior / totals)
 
 
-def unsmoothed(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+def unsmoothed(ngrams: OrderCounts) -> tuple[np.ndarray, np.ndarray]:
     """Give the relative frequencies after the longest context that was seen."""
-    totals = np.bincount(evidence.groups, evidence.counts)
-    return evidence.counts / totals[evidence.groups], np.full(len(totals), LOG_ZERO)
+    totals = np.bincount(ngrams.groups, ngrams.counts)
+    return ngrams.counts / totals[ngrams.groups], np.full(len(totals), LOG_ZERO)
 
 
 def _count_levels(grams: Grams, n_symbols: int) -> tuple[list[_Level], np.ndarray, np.ndarray]:
@@ -137,37 +164,70 @@ def _count_levels(grams: Grams, n_symbols: int) -> tuple[list[_Level], np.ndarra
     return levels, parents, symbols + ABSENT
 
 
+def _nodes_spelt(
+    levels: list[_Level], parents: np.ndarray, node_symbols: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Give, level by level, the node whose context is each n-gram's own symbols; -1 for none."""
+    base = max(node_symbols.max(), levels[0].targets.max()) - ABSENT + 1
+    links = parents * base + node_symbols - ABSENT
+    nodes = np.zeros(1, np.int64)
+    for depth, level in enumerate(levels):
+        # An n-gram's node is a child of the node of the n-gram without its oldest symbol.
+        oldest = node_symbols[level.nodes] if depth else level.targets
+        starts = nodes[level.shorter]
+        wanted = starts * base + oldest - ABSENT
+        found = np.searchsorted(links, wanted).clip(max=len(links) - 1)
+        nodes = np.where((starts >= 0) & (links[found] == wanted), found, -1)
+        yield nodes
+
+
 def _terms(
-    evidence: Evidence, smoothing: Smoothing, below: np.ndarray
+    ngrams: OrderCounts, smoothing: Smoothing, below: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give an order's log back-off weights, gains and log-probabilities, from those ``below``."""
-    own, back_off = smoothing(evidence)
-    backed_off = back_off[evidence.groups] + below
+    own, back_off = smoothing(ngrams)
+    backed_off = back_off[ngrams.groups] + below
     with np.errstate(divide="ignore"):
         log_proba = np.logaddexp(np.log(own), backed_off)
     return back_off, log_proba - backed_off, log_proba
 
 
 def build_table(
-    grams: Grams, n_symbols: int, smoothing: Smoothing, hedge: float = math.inf
+    grams: Grams,
+    n_symbols: int,
+    smoothing: Smoothing,
+    hedge: float = math.inf,
+    is_pruned: bool = False,
 ) -> Table:
     """Smooth n-grams of positive count, whose targets are below ``n_symbols``.
 
     With a ``hedge``, the table gives the mean of two log-probabilities: the model's, and that of
     the model of order ``hedge``.
+
+    With ``is_pruned``, some n-grams were moved to shorter contexts. A context is itself an n-gram
+    of the order below, so it has lost that n-gram's count less the counts of what still follows it.
     """
     levels, parents, node_symbols = _count_levels(grams, n_symbols)
     n_classes = int(grams.labels.max()) + 1
     log_proba, entries = np.array([-np.log(n_symbols)]), []
+    nodes_spelt = _nodes_spelt(levels, parents, node_symbols)
     for length, (level, above) in enumerate(zip(levels, [*levels[1:], None], strict=True), 1):
         longer = np.zeros(0, np.int64) if above is None else above.shorter
         extensions = np.bincount(longer, minlength=len(level.counts))
         owners, groups = np.unique(level.nodes * n_classes + level.labels, return_inverse=True)
-        evidence = Evidence(level.counts, level.complete, extensions, groups, n_symbols)
+        pruned = np.zeros(len(owners))
+        if is_pruned and length > 1:
+            contexts = levels[length - 2]
+            keys = next(nodes_spelt) * n_classes + contexts.labels
+            _, here, there = np.intersect1d(owners, keys, return_indices=True)
+            pruned[here] = contexts.counts[there] - np.bincount(groups, level.counts)[here]
+        ngrams = OrderCounts(
+            level.counts, level.complete, extensions, groups, pruned.clip(0), n_symbols
+        )
         below = log_proba[level.shorter]
-        back_off, gains, log_proba = _terms(evidence, smoothing, below)
+        back_off, gains, log_proba = _terms(ngrams, smoothing, below)
         if length == hedge:
-            as_longest = evidence._replace(complete=level.counts, extensions=0 * extensions)
+            as_longest = ngrams._replace(complete=level.counts, extensions=0 * extensions)
             other_back_off, other_gains, _ = _terms(as_longest, smoothing, below)
             back_off, gains = back_off + other_back_off, gains + other_gains
         if length >= hedge:

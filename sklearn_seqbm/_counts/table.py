@@ -32,6 +32,22 @@ class Table(NamedTuple):
     entry_classes: np.ndarray
     entry_values: np.ndarray
 
+    def with_symbols(self, n_old: int, n_added: int) -> "Table":
+        """Make room for symbols that are appended to an alphabet of ``n_old``.
+
+        They are scored as symbols that were never seen. That serves to compare classes, but
+        probabilities sum to 1 only in a table that is built again.
+        """
+        return self._replace(
+            node_symbols=renumbered(self.node_symbols, n_old, n_added),
+            entry_symbols=renumbered(self.entry_symbols, n_old, n_added),
+        )
+
+
+def renumbered(codes: np.ndarray, n_old: int, n_added: int) -> np.ndarray:
+    """Move the codes of END and UNKNOWN up, past symbols appended to an alphabet of ``n_old``."""
+    return np.where(codes >= n_old, codes + n_added, codes)
+
 
 def contexts_of(corpus: Corpus, width: int) -> np.ndarray:
     """Give the ``width`` codes before each position, latest first."""

@@ -1,4 +1,4 @@
-"""N-gram counts of bounded size, which can be added to."""
+"""N-gram counts that can be added to, are of bounded size, and keep no rare run of symbols."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,6 +12,10 @@ from .estimate import Grams, Smoothing, build_table, kneser_ney
 from .table import ABSENT, Table
 
 MAX_GRAMS = 2**18
+MAX_RARE_RUN = 3
+"""The longest run of symbols that is kept however few rows have it. A row's ends count too."""
+MIN_SHARING_ROWS = 5
+"""How many distinct rows must share a longer run."""
 _CHUNK_SYMBOLS = 2**20
 _LEAST_PRUNED_SHARE = 0.05
 
@@ -25,6 +29,10 @@ def max_size_for(n_classes: int) -> int:
 @dataclass(frozen=True)
 class Tally:
     """The count of each distinct n-gram in each class, sorted, so that no row is kept.
+
+    An n-gram is stored at its longest suffix that has at most ``MAX_RARE_RUN`` symbols, or that
+    ``MIN_SHARING_ROWS`` distinct rows of one call share, or that the tally already holds. Rows of
+    different calls are not added up, since they may be the same rows again.
 
     Past ``max_size`` n-grams, the rarest contexts lose their oldest symbol and so merge with
     others. No count is lost, and single symbols stay however many there are.
@@ -44,26 +52,69 @@ class Tally:
 
     def add(self, ended: Corpus, counts: np.ndarray, labels: np.ndarray) -> Self:
         """Give the tally with these rows too. Each has a positive count and a class."""
+        _, sequences = np.unique(ended.fingerprints(), return_inverse=True)
+        # However long the rows are, a chunk needs enough of them to share a run.
+        chunk_size = max(_CHUNK_SYMBOLS, 4 * MIN_SHARING_ROWS * int(ended.typical_length))
         tally = self
-        for start, stop in ended.chunks(_CHUNK_SYMBOLS):
+        for start, stop in ended.chunks(chunk_size):
             chunk = ended.slice(start, stop)
             new = Grams.of(chunk, self.order, counts[start:stop], labels[start:stop])
-            tally = tally.add_grams(new)
+            rows = chunk.per_symbol(sequences[start:stop])
+            tally = tally.add_grams(_without_rare_runs(new, rows, tally.grams))
         return tally
 
     def add_grams(self, grams: Grams) -> Self:
+        """Give the tally with these n-grams as they are, rare ones too."""
         return replace(self, grams=_pruned(self.grams.joined(grams).merged(), self.max_size))
+
+    def with_symbols(self, n_old: int, n_added: int) -> Self:
+        """Make room for symbols that are appended to an alphabet of ``n_old``."""
+        return replace(self, grams=self.grams.with_symbols(n_old, n_added))
+
+    def of_class(self, label: int) -> Self:
+        """Give the counts of one class, as class 0."""
+        grams = Grams(*(column[self.grams.labels == label] for column in self.grams))
+        return replace(self, grams=grams._replace(labels=np.zeros_like(grams.labels)))
 
     def table(
         self,
         n_symbols: int,
         smoothing: Smoothing = kneser_ney,
         hedge: float = math.inf,
-        n_passes: float = 1.0,
+        n_copies: float = 1.0,
     ) -> Table:
-        """Smooth the counts, as ``build_table`` does. Rows added ``n_passes`` times count once."""
-        grams = self.grams._replace(counts=self.grams.counts / n_passes)
-        return build_table(grams, n_symbols, smoothing, hedge)
+        """Smooth the counts, as ``build_table`` does. They are first divided by ``n_copies``."""
+        grams = self.grams._replace(counts=self.grams.counts / n_copies)
+        return build_table(grams, n_symbols, smoothing, hedge, is_pruned=True)
+
+
+def _without_rare_runs(new: Grams, rows: np.ndarray, stored: Grams) -> Grams:
+    """Shorten the contexts of new n-grams, until each is a run that a tally may hold.
+
+    ``rows`` numbers the distinct row that each of ``new`` comes from.
+    """
+    both = new.joined(stored)
+    contexts = both.contexts
+    n_rows = int(rows.max(initial=0)) + 1
+    base = int(contexts.max(initial=0)) - ABSENT + 1
+    live = np.arange(len(contexts))
+    runs = both.targets.astype(np.int64)
+    for lag in range(contexts.shape[1]):
+        # Extend each run one symbol back. Equal runs have equal numbers.
+        goes_on = contexts[live, lag] != ABSENT
+        live = live[goes_on]
+        runs = runs[goes_on] * base + contexts[live, lag] - ABSENT
+        if lag + 2 <= MAX_RARE_RUN:
+            continue
+        distinct, runs = np.unique(runs, return_inverse=True)
+
+        n_new = np.searchsorted(live, len(rows))
+        pairs = np.sort(runs[:n_new] * n_rows + rows[live[:n_new]])
+        pairs = pairs[np.diff(pairs, prepend=-1) > 0]
+        is_kept = np.bincount(pairs // n_rows, minlength=len(distinct)) >= MIN_SHARING_ROWS
+        is_kept[runs[n_new:]] = True
+        contexts[live[~is_kept[runs]], lag:] = ABSENT
+    return new._replace(contexts=contexts[: len(rows)])
 
 
 def _pruned(grams: Grams, max_size: int) -> Grams:

@@ -37,14 +37,16 @@ class SymbolOrFrameEstimator(SymbolEstimator, FrameEstimator):
             return FrameCorpus.standardised(self._read_frames(X), self._scaling_)
         return self._encode(X)
 
-    def _read_training_sequences(self, X: Any, sample_weight: Any) -> tuple[Corpus, np.ndarray]:
+    def _read_training_sequences(
+        self, X: Any, sample_weight: Any, labels: np.ndarray | None = None
+    ) -> tuple[Corpus, np.ndarray]:
         """Do the same, and give the weights too. A first call sets the alphabet or the scaling.
 
         ``X`` must not be an iterator: see ``rereadable``.
         """
         if not self._takes_frames(X):
-            return self._read_training(X, sample_weight)
-        frames, weights = self._read_training_frames(X, sample_weight)
+            return self._read_training(X, sample_weight, labels)
+        frames, weights = self._read_training_frames(X, sample_weight, labels)
         if hasattr(self, "_scaling_"):
             self._scaling_ = completed(self._scaling_, frames, weights)
         else:

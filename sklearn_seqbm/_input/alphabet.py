@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .corpus import Corpus
-from .reading import BYTE_ORDER_MARK, FRAMES_HINT, MAX_SYMBOLS, Reading, read, refuse_measurements
+from .reading import BYTE_ORDER_MARK, FRAMES_HINT, Reading, read, refuse_measurements
 
 _MANY_FRACTIONS = 1000
 
@@ -28,23 +28,25 @@ def _in_order(symbols: Iterable[Any]) -> list[Hashable]:
         return sorted(symbols, key=lambda symbol: (type(symbol).__name__, repr(symbol)))
 
 
-def learn_alphabet(reading: Reading) -> list[Hashable]:
-    """Give the sorted symbols of the data."""
-    alphabet = [reading.symbols[code] for code in np.flatnonzero(reading.counts()).tolist()]
-    refuse_measurements(alphabet, _MANY_FRACTIONS)
-    _check_size(alphabet)
-    return _in_order(alphabet)
+def learn_alphabet(reading: Reading, known: list[Hashable], limit: int) -> list[Hashable]:
+    """Give the symbols that are already known, and then the data's other symbols, sorted."""
+    old = set(known)
+    present = [reading.symbols[code] for code in np.flatnonzero(reading.counts()).tolist()]
+    new = [symbol for symbol in present if symbol not in old]
+    refuse_measurements(known + new, _MANY_FRACTIONS)
+    _check_size(known + new, limit)
+    return known + _in_order(new)
 
 
-def _check_size(alphabet: list[Hashable]) -> None:
-    if len(alphabet) > MAX_SYMBOLS:
+def _check_size(alphabet: list[Hashable], limit: int) -> None:
+    if len(alphabet) > limit:
         raise ValueError(
-            f"The alphabet has {len(alphabet):,} distinct symbols; the limit is {MAX_SYMBOLS:,}. "
+            f"The alphabet has {len(alphabet):,} distinct symbols; the limit is {limit:,}. "
             f"Pass the commonest symbols as alphabet. {FRAMES_HINT}"
         )
 
 
-def read_alphabet(declared: Any, separator: str | None) -> list[Hashable]:
+def read_alphabet(declared: Any, separator: str | None, limit: int) -> list[Hashable]:
     """Give the declared symbols, in their order."""
     if isinstance(declared, set | frozenset):
         declared = _in_order(declared)
@@ -57,7 +59,7 @@ def read_alphabet(declared: Any, separator: str | None) -> list[Hashable]:
         raise ValueError("alphabet is empty. Leave it as None to learn it from the data.")
     if len(symbols) > len(reading.symbols):
         raise ValueError(f"alphabet repeats the symbol {Counter(symbols).most_common(1)[0][0]!r}.")
-    _check_size(symbols)
+    _check_size(symbols, limit)
     return symbols
 
 

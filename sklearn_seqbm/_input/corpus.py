@@ -72,6 +72,11 @@ class Corpus:
         codes = np.insert(self.codes, self.offsets[1:], end)
         return type(self)(codes, self.offsets + np.arange(len(self.offsets)))
 
+    def unended(self) -> Self:
+        """Undo ``ended``."""
+        codes = np.delete(self.codes, self.offsets[1:] - 1)
+        return type(self)(codes, self.offsets - np.arange(len(self.offsets)))
+
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut an array with a value per symbol into an array per sequence."""
         bounds = self.offsets.tolist()

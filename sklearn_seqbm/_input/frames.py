@@ -56,6 +56,13 @@ class Frames:
     def sequences(self) -> list[np.ndarray]:
         return self.corpus.split(self.table[self.corpus.codes])
 
+    def fingerprints(self, salts: np.ndarray | None = None) -> np.ndarray:
+        """Hash each sequence by its frames' values, since their codes differ from call to call."""
+        bits = np.ascontiguousarray(self.table).view(np.int32)
+        frames = Corpus.from_lengths(bits.ravel(), np.full(len(bits), bits.shape[1]))
+        by_frame = frames.fingerprints().astype(np.int32)
+        return Corpus(by_frame[self.corpus.codes], self.corpus.offsets).fingerprints(salts)
+
 
 @dataclass(frozen=True)
 class RealFrames(Frames):

@@ -1,17 +1,20 @@
 """Reading ``y`` and ``sample_weight``."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from .._warnings import warn
-from .containers import is_missing
+from .containers import is_missing, open_rows, to_array
 
 SPLIT_CODE = "X = np.split(X, np.cumsum(lengths)[:-1])"
+_ENOUGH_ROWS = 100
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
@@ -37,11 +40,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so there is nothing to learn from.")
     return weights
-
-
-def as_counts(weights: np.ndarray) -> np.ndarray:
-    """Scale up positive weights that average under 1, since each row was seen at least once."""
-    return weights * max(1.0, 1 / weights.mean())
 
 
 def _warn_of_stray_labels(given: Sequence[str]) -> None:
@@ -82,6 +80,38 @@ def refuse_lengths(y: Any, n_rows: int) -> None:
         raise ValueError(
             f"X has {n_rows} rows and y has {len(y)} numbers that sum to {n_rows}, as if X held "
             f"sequences one after another and y their lengths. Split X first: {SPLIT_CODE}."
+        )
+
+
+def _lengths(rows: Iterable[Any], split: Callable[[str], Sized]) -> list[int]:
+    """Give each row's number of steps. A row that is no sequence has none."""
+    rows = (split(row) if isinstance(row, str) else row for row in rows)
+    return [len(row) if isinstance(row, Sized) and getattr(row, "ndim", 1) else 0 for row in rows]
+
+
+def _are_tags(rows: Any, y: Any, split: Callable[[str], Sized]) -> bool:
+    """Tell whether ``y`` has an item for each step, in one flat list or in one for each row."""
+    if len(y) != len(rows):
+        return len(y) == sum(_lengths(rows, split)) > len(rows)
+    targets = list(islice(to_array(y) if hasattr(y, "__array__") else y, _ENOUGH_ROWS))
+    lengths = _lengths(rows[:_ENOUGH_ROWS], split)
+    if max(lengths, default=0) < 2 or lengths != _lengths(targets, split):
+        return False
+    if not all(isinstance(target, str) for target in targets):
+        return True
+    # Class names may be as long as their sequences by chance, but then they are few.
+    return len(set(lengths)) > 2 or len(set(targets)) > max(len(targets) / 2, 10)
+
+
+def refuse_tags(X: Any, y: Any) -> None:
+    """Refuse a ``y`` that has a tag for each step of ``X``, which must not be an iterator."""
+    if not isinstance(y, Sized) or not getattr(y, "ndim", 1) or sparse.issparse(y):
+        return
+    rows = open_rows(X)
+    if _are_tags(rows, y, str.strip) or _are_tags(rows, y, str.split):
+        raise ValueError(
+            "y has a tag for each step, but this estimator does not learn tags. Use "
+            "SequenceTagger, with a list of tags for each sequence."
         )
 
 

@@ -532,7 +532,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     def _chunk_of(self, rows: Rows, rng: np.random.Generator, is_streamed: bool) -> Chunk:
         """Note that the rows have been seen, and wrap them for the couplings."""
         fingerprints = rows.corpus.fingerprints(rows.labels)
-        self._seen_ = self._seen_.add(fingerprints, float(rows.counts.sum()))
+        self._seen_ = self._seen_.add(fingerprints, rows.counts)
         class_weights = self._machine_.classes.relative_weights
         return Chunk(rows, class_weights, draw_seed(rng), self._seen_.n_passes, is_streamed)
 

@@ -13,7 +13,7 @@ from .._input.containers import open_rows, rereadable
 from .._input.corpus import Corpus
 from .._input.frames import holds_frames
 from .._input.scaling import Scaling
-from .._input.targets import read_class_weights, read_labels
+from .._input.targets import read_class_weights, read_labels, refuse_tags
 from .._training.rows import Rows, balanced_rows
 from .classes import Classes
 
@@ -42,16 +42,17 @@ class SymbolOrFrameClassifier(SequenceClassifier, SymbolEstimator, FrameEstimato
     def _read_rows(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Rows:
         """Give the training rows. A first call fixes the classes, and the alphabet or scaling."""
         X = rereadable(X)
+        refuse_tags(X, y)
         labels = read_labels(y, len(open_rows(X)))
         if self._takes_frames(X):
-            frames, weights = self._read_training_frames(X, sample_weight)
+            frames, weights = self._read_training_frames(X, sample_weight, labels)
             if hasattr(self, "_scaling_"):
                 self._scaling_ = completed(self._scaling_, frames, weights)
             else:
                 self._scaling_ = Scaling.of(frames, weights)
             corpus: Corpus = FrameCorpus.standardised(frames, self._scaling_)
         else:
-            corpus, weights = self._read_training(X, sample_weight)
+            corpus, weights = self._read_training(X, sample_weight, labels)
 
         declared = None if classes is None else np.unique(np.asarray(list(classes)))
         if not hasattr(self, "classes_"):

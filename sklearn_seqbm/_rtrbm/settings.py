@@ -38,7 +38,9 @@ class DataSize(NamedTuple):
     def of(cls, rows: Rows, seen: Seen) -> Self:
         """Measure all that has been seen, of which ``rows`` are the latest."""
         # That most rows come two or three times may only mean that the data was copied.
-        n_copies = np.clip(np.median(rows.counts), 1, _MAX_COPIES)
+        n_copies = seen.count_unit * np.clip(
+            np.median(rows.counts) / seen.count_unit, 1, _MAX_COPIES
+        )
         repetition = max(round(float(seen.weight / seen.n_brought / n_copies), 2), 1.0)
         return cls(seen.n_distinct * float(rows.corpus.lengths.mean()), repetition)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._counts.estimate import Grams, build_table, kneser_ney
 from .._counts.table import Table
 from .._counts.tally import Tally
 from .._input.corpus import Corpus
@@ -51,6 +52,10 @@ def _migrate_machine(saved: Saved) -> None:
 def _counts_part(old: Saved, order: int, n_codes: int) -> Saved:
     """Turn the remembered rows into a tally, and drop them. The table stays as it was."""
     codes, offsets, counts, labels = old["memory"]
-    tally = Tally.empty(order).add(Corpus(codes.copy(), offsets.copy()), counts, labels)
-    table = Table(*old["table"]) if "table" in old else tally.table(n_codes)
+    ended = Corpus(codes.copy(), offsets.copy())
+    tally = Tally.empty(order).add(ended, counts, labels)
+    if "table" in old:
+        table = Table(*old["table"])
+    else:
+        table = build_table(Grams.of(ended, order, counts, labels), n_codes, kneser_ney)
     return plain_part("Counts", tally=to_plain(tally), table=to_plain(table), pending=0.0)

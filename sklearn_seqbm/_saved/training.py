@@ -22,7 +22,7 @@ def migrate_training(saved: Saved) -> None:
     n_rows = float(len(smallest))
     if len(smallest) == _SKETCH_SIZE:
         n_rows = max((_SKETCH_SIZE - 1) * 2.0**64 / float(smallest[-1]), n_rows)
-    registers = Seen().add(smallest, n_rows).registers
+    registers = Seen().add(smallest, np.ones(len(smallest))).registers
     saved["_seen_"] = to_plain(Seen(registers, n_rows, n_rows, n_rows))
 
     optimizer_state = state.pop("optimizer", None)

@@ -15,7 +15,7 @@ from .._input.targets import read_weights, refuse_lengths
 from .._parameters import check_values, generator, integer
 from .._warnings import warn
 from .constraints import Constraints, documents_options
-from .predictor import Predictor, count_symbols
+from .predictor import Predictor
 from .sampler import Sampler, Source
 from .search import search
 
@@ -28,21 +28,27 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
 
     random_state: Any
 
+    _learns_new_symbols = True
+
     @abstractmethod
     def _predictor(self, n_steps: int = 0) -> Predictor:
         """Prepare the fitted model for computing. ``n_steps`` says if a GPU is worth starting."""
 
     def _read_ended(self, X: Any, sample_weight: Any) -> tuple[Corpus, np.ndarray]:
-        """Give the training rows of positive weight, each followed by END, and their weights."""
+        """Give the training rows of positive weight, each followed by END, and their counts."""
         corpus, weights = self._read_training(X, sample_weight)
         if not weights.all():
             corpus, weights = corpus.take(np.flatnonzero(weights)), weights[weights > 0]
         end = len(self._alphabet)
         ended = corpus.ended(end)
-        counts = count_symbols(ended, weights, end + 2)
+        counts = np.bincount(ended.codes, ended.per_symbol(weights), minlength=end + 2)
         self._longest_: int = max(getattr(self, "_longest_", 0), int(corpus.lengths.max()))
         self._symbol_counts_: np.ndarray = getattr(self, "_symbol_counts_", 0) + counts
         return ended, weights
+
+    def _add_symbols(self, n_old: int, n_added: int) -> None:
+        super()._add_symbols(n_old, n_added)
+        self._symbol_counts_ = np.insert(self._symbol_counts_, [n_old] * n_added, 0)
 
     def _log_proba_along(self, corpus: Corpus) -> np.ndarray:
         """Give the log-probability of each symbol and each end, in one flat array."""

@@ -36,9 +36,3 @@ def log_proba_of_prefix(predictor: Predictor, prefix: Corpus) -> float:
 def unknown_probability(symbol_counts: np.ndarray) -> float:
     """Give the chance that the next symbol is UNKNOWN, as if it had been seen half a time more."""
     return float((symbol_counts[-1] + 0.5) / (symbol_counts.sum() + 1))
-
-
-def count_symbols(ended: Corpus, weights: np.ndarray, n_codes: int) -> np.ndarray:
-    """Count each code. Weights that average under 1 are scaled up, as rows were seen once each."""
-    scale = max(1.0, 1 / weights.mean())
-    return np.bincount(ended.codes, ended.per_symbol(weights * scale), minlength=n_codes)

@@ -53,9 +53,7 @@ def balanced_rows(corpus: Corpus, weights: np.ndarray, labels: np.ndarray | None
 
     Duplicates are merged, so a weight of 3 and three repeats give the same model. Rows far heavier
     than the mean are then dealt out as several copies, so that none can swamp a batch.
-
-    Weights are counts. Where the usual distinct row weighs less than 1, as among relative
-    frequencies, they are scaled up until it counts once.
+    The weights that were given stay as ``Rows.counts``.
     """
     labels = np.zeros(len(corpus)) if labels is None else labels
     rows = Rows(corpus, weights / weights.max(), labels.astype(np.int32))
@@ -66,7 +64,7 @@ def balanced_rows(corpus: Corpus, weights: np.ndarray, labels: np.ndarray | None
     totals = np.bincount(group, rows.weights)
     copies = np.maximum(np.rint((totals / (2 * totals.mean())).round(6)), 1).astype(np.int64)
     shares = np.repeat(totals / copies, copies)
-    unit = shares.mean() * max(weights.max(), 1 / np.median(totals))
+    unit = shares.mean() * weights.max()
     shares = np.maximum(shares / shares.mean(), 1e-12).astype(np.float32)
     return replace(rows.take(np.repeat(first, copies)), weights=shares, unit=float(unit))
 

@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 
+from .._input.weights import median_total, weight_unit
 from .._parts import part
 
 _N_REGISTERS = 4096  # Counts are right to about 1.6%.
@@ -49,20 +50,38 @@ class Seen:
     """The sum over the calls of the different rows in each."""
     weight: float = 0.0
     """The total count of the rows."""
+    median_count: float = 1.0
+    """The count of a call's median distinct row: a geometric mean over the calls, by their size."""
 
     @property
     def n_passes(self) -> float:
         """In how many calls the usual row has come. Repeats within a call do not count."""
         return max(self.n_brought / max(self.n_distinct, 1), 1.0)
 
-    def add(self, fingerprints: np.ndarray, weight: float) -> Self:
-        """Give the sketch after a call with these rows (uint64), of this total count."""
+    @property
+    def count_unit(self) -> float:
+        """The count that stands for one occurrence, now that all these rows have come.
+
+        It is 1 after one call. A stream of small chunks only shows later that its rows are many.
+        """
+        return weight_unit(self.median_count, self.n_distinct)
+
+    @property
+    def n_copies(self) -> float:
+        """What to divide counts that were summed over the calls by, to get those of one fit."""
+        return self.n_passes * self.count_unit
+
+    def add(self, fingerprints: np.ndarray, counts: np.ndarray) -> Self:
+        """Give the sketch after a call with these rows (uint64), which have these counts."""
         registers = self.registers.copy()
         np.maximum.at(registers, *_places_and_ranks(fingerprints))
-        n_rows = 1 + int(np.count_nonzero(np.diff(np.sort(fingerprints))))
+        median, n_rows = median_total(counts, fingerprints)
         n_new = max(_estimate(registers) - _estimate(self.registers), 0)
         n_distinct = self.n_distinct + (n_new if self.n_distinct else n_rows)
-        return type(self)(registers, n_distinct, self.n_brought + n_rows, self.weight + weight)
+        n_brought = self.n_brought + n_rows
+        median = self.median_count * (median / self.median_count) ** (n_rows / n_brought)
+        weight = self.weight + float(counts.sum())
+        return type(self)(registers, n_distinct, n_brought, weight, median)
 
     def are_surely_new(self, fingerprints: np.ndarray) -> np.ndarray:
         """Mark a random sample of the rows that were never seen, and none that were.

@@ -14,7 +14,9 @@ from support.models import (
     SEQUENCE_MODELS,
     WORDS,
     fit,
+    gaussian_hmm,
     generative,
+    hmm,
     mean_field,
     outputs,
     rtrbm,
@@ -231,3 +233,27 @@ def test_a_string_is_not_spelt_out_to_a_model_of_words(make):
 def test_limits_and_bad_settings(make, parameters, message):
     with pytest.raises(ValueError, match=message):
         fit(make(**parameters), WORDS)
+
+
+TAGS = ["".join("V" if letter in "ao" else "C" for letter in word) for word in WORDS]
+
+
+@pytest.mark.parametrize("make", [*CLASSIFIERS, hmm, gaussian_hmm])
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (WORDS, TAGS),
+        (WORDS, [list(tags) for tags in TAGS]),
+        (WORDS, list("".join(TAGS))),
+        ([" ".join(word) for word in WORDS], [" ".join(tags) for tags in TAGS]),
+        (np.eye(4, dtype=int), np.eye(4, dtype=int)),
+    ],
+)
+def test_a_tag_for_each_step_points_to_the_tagger(make, X, y):
+    with pytest.raises(ValueError, match="SequenceTagger"):
+        make().fit(X, y)
+
+
+def test_class_names_as_long_as_the_sequences_are_not_tags():
+    model = mean_field().fit(["cat", "cot", "dog", "dig"], ["pet", "bed", "pet", "bed"])
+    assert model.classes_.tolist() == ["bed", "pet"]

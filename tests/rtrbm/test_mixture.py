@@ -58,7 +58,7 @@ def test_held_out_rows_are_counted_in_the_end(words):
     X = words[::6]
     model, machine = rtrbm(ngram_order=4).fit(X), rtrbm().fit(X)
     assert 0.49 < model.ngram_share_ <= 0.5  # So small a machine deserves less, but keeps half.
-    assert_mixes(model, machine, ngram(order=4).fit(X), X[:50])
+    assert_mixes(model, machine, ngram(order=4, keep_rare_runs=False).fit(X), X[:50])
 
 
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])

@@ -45,14 +45,16 @@ def test_no_string_is_both_held_out_and_trained_on(seed):
 @pytest.mark.parametrize("scale", [1, 1e-9])
 def test_rows_keep_their_counts(scale):
     rows = balanced_rows(corpus_of([[0], [1], [2], [2], [3]]), scale * np.array([1, 1, 50, 9, 1.0]))
-    np.testing.assert_allclose(np.bincount(rows.corpus.codes, rows.counts), [1, 1, 59, 1], 1e-6)
+    np.testing.assert_allclose(
+        np.bincount(rows.corpus.codes, rows.counts / scale), [1, 1, 59, 1], 1e-6
+    )
 
 
 @pytest.mark.parametrize("n_rows", [30, 3000, 300_000])
 def test_the_sketch_counts_rows_and_passes(n_rows):
     seen = Seen()
     for chunk in np.array_split(hashes(n_rows), 10) * 3:
-        seen = seen.add(chunk, 2 * len(chunk))
+        seen = seen.add(chunk, np.full(len(chunk), 2.0))
     assert seen.n_distinct == pytest.approx(n_rows, rel=0.05)
     assert seen.n_passes == pytest.approx(3, rel=0.05)
     assert seen.weight == 6 * n_rows
@@ -60,7 +62,7 @@ def test_the_sketch_counts_rows_and_passes(n_rows):
 
 
 def test_the_sketch_can_vouch_only_that_a_row_is_new():
-    seen = Seen().add(hashes(10_000), 10_000)
+    seen = Seen().add(hashes(10_000), np.ones(10_000))
     assert not seen.are_surely_new(hashes(10_000)).any()
     assert 0.2 < seen.are_surely_new(hashes(10_000, seed=1)).mean() < 0.4
 
@@ -92,7 +94,7 @@ def test_pruning_bounds_the_size_and_loses_no_count(seed, max_size):
 
 def test_pruning_keeps_the_common_contexts_and_a_distribution():
     X = np.random.default_rng(0).integers(9, size=(400, 10))
-    X[:40] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 0]
+    X[:40, :9] = range(9)
     predictor = NGramPredictor(tally_of(X, 5, 300).table(9), 4, 9, is_smoothed=True)
     proba = np.exp(predictor.next_log_proba(predictor.states_after(corpus_of(X[39:60, :6]))))
     np.testing.assert_allclose(proba.sum(axis=1), 1)

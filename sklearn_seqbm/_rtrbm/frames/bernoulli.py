@@ -407,7 +407,8 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         frames = frames.take(kept)
         if not hasattr(self, "n_features_in_"):
             self._note_features(frames.form.n_features, frames.form.names)
-        return balanced_rows(frames.corpus, weights[kept]), frames.table
+        counts = self._as_counts(weights[kept], frames)
+        return balanced_rows(frames.corpus, counts), frames.table
 
     def _plan(
         self, rows: Rows, table: np.ndarray, streaming: bool
@@ -418,7 +419,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
             self._stream_ = Stream()
             totals = np.bincount(rows.corpus.codes, rows.corpus.per_symbol(rows.weights))
             self._means_ = (totals @ table + 0.5) / (totals.sum() + 1)
-        self._seen_ = self._seen_.add(_fingerprints(rows.corpus, table), rows.counts.sum())
+        self._seen_ = self._seen_.add(_fingerprints(rows.corpus, table), rows.counts)
 
         n_hidden = self._width(_USUAL_WIDTH)
         n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else USUAL_EPOCHS)

@@ -34,18 +34,23 @@ class Counts:
     """The total count of the n-grams that have come since the table was built."""
 
     @classmethod
-    def of(cls, tally: Tally, rows: Rows, n_codes: int, n_passes: float = 1.0) -> Self:
+    def of(cls, tally: Tally, rows: Rows, n_codes: int, n_copies: float = 1.0) -> Self:
         """Add rows to a tally, and smooth it."""
         tally = tally.add(rows.corpus, rows.counts, rows.labels)
-        return cls(tally, tally.table(n_codes, n_passes=n_passes))
+        return cls(tally, tally.table(n_codes, n_copies=n_copies))
 
-    def add(self, rows: Rows, n_codes: int, n_passes: float) -> Self:
+    def add(self, rows: Rows, n_codes: int, n_copies: float) -> Self:
         """Count a chunk of a stream. The table follows once enough of the counts are new."""
         pending = self.pending + float(rows.counts @ rows.corpus.lengths)
         if pending > _STALE_SHARE * self.tally.grams.counts.sum():
-            return self.of(self.tally, rows, n_codes, n_passes)
+            return self.of(self.tally, rows, n_codes, n_copies)
         tally = self.tally.add(rows.corpus, rows.counts, rows.labels)
         return type(self)(tally, self.table, pending)
+
+    def with_symbols(self, n_old: int, n_added: int, n_copies: float) -> Self:
+        """Give the counts for an alphabet that has grown."""
+        tally = self.tally.with_symbols(n_old, n_added)
+        return type(self)(tally, tally.table(n_old + n_added + 2, n_copies=n_copies))
 
     def predictor(self, n_codes: int) -> NGramPredictor:
         return NGramPredictor(self.table, self.tally.order - 1, n_codes, is_smoothed=True)

@@ -32,6 +32,7 @@ from ..start import start_for_symbols
 from ..weights import RTRBMSettings
 from .classes import SymbolClasses, classes_by_frequency
 from .counts import CountedRows, Counts, ShareEvidence, gains_by_share
+from .growth import with_symbols
 from .mixture import MixedPredictor
 from .objective import SymbolObjective
 from .predictor import SymbolPredictor
@@ -283,8 +284,8 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Make one more pass over the sequences.
 
-        A call changes the model in proportion to its share of all the data seen. The first fixes
-        the alphabet, so give ``alphabet`` if later chunks add symbols.
+        A call changes the model in proportion to its share of all the data seen. New symbols are
+        added to the end of the alphabet, unless ``alphabet`` was given.
 
         Parameters
         ----------
@@ -316,7 +317,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             extend_curves(self, epoch)
 
             if self._counts_:
-                self._counts_ = self._counts_.add(rows, self._n_codes, self._seen_.n_passes)
+                self._counts_ = self._counts_.add(rows, self._n_codes, self._seen_.n_copies)
             elif is_first and self.resolved_params_["ngram_order"]:
                 self._counts_ = self._count(rows)
                 self._set_share(ShareEvidence.favouring())
@@ -377,6 +378,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     def _plan(self, rows: Rows, streaming: bool) -> tuple[SymbolObjective, Schedule]:
         """Add the rows to what has been seen, and resolve each "auto" by all of that."""
         n_classes = int(auto(self.n_symbol_classes, usual_n_classes(len(self._alphabet))))
+        n_classes = getattr(self, "resolved_params_", {}).get("n_symbol_classes", n_classes)
         if not hasattr(self, "_seen_"):
             self.symbol_classes_ = classes_by_frequency(self._frequencies(rows), n_classes)
             self._seen_ = Seen()
@@ -385,7 +387,8 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             self._share_evidence_ = None
             self._is_share_final_ = False
             self.ngram_share_ = 0.0
-        self._seen_ = self._seen_.add(rows.corpus.fingerprints(), rows.counts.sum())
+        # Without END, whose code changes as the alphabet grows.
+        self._seen_ = self._seen_.add(rows.corpus.unended().fingerprints(), rows.counts)
 
         size = DataSize.of(rows, self._seen_)
         n_hidden = self._width(width_for_symbols(size))
@@ -404,12 +407,22 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         objective.share_out(rows)
         return objective, schedule
 
+    def _add_symbols(self, n_old: int, n_added: int) -> None:
+        super()._add_symbols(n_old, n_added)
+        counts = self._symbol_counts_[:n_old]
+        weights, self.symbol_classes_, self._stream_ = with_symbols(
+            self._weights(), self.symbol_classes_, self._stream_, counts, n_added
+        )
+        self._set_weights(weights)
+        if self._counts_:
+            self._counts_ = self._counts_.with_symbols(n_old, n_added, self._seen_.n_copies)
+
     def _count(self, rows: Rows) -> Counts:
         """Give the counts with these rows added."""
         tally = Tally.empty(self.resolved_params_["ngram_order"])
         if self._counts_:
             tally = self._counts_.tally
-        return Counts.of(tally, rows, self._n_codes, self._seen_.n_passes)
+        return Counts.of(tally, rows, self._n_codes, self._seen_.n_copies)
 
     def _count_for_fit(self, rows: Rows, fitting: Rows, held: Rows | None) -> CountedRows:
         counts = self._count(rows)
@@ -444,7 +457,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         evidence = self._share_evidence_ or ShareEvidence.favouring(self.ngram_share_)
         gains = self._gains(self._weights(), counts, rows)
         evidence = evidence.with_any_rows(gains, self._say_of(rows))
-        new = rows.where(self._seen_.are_surely_new(rows.corpus.fingerprints()))
+        new = rows.where(self._seen_.are_surely_new(rows.corpus.unended().fingerprints()))
         if len(new):
             gains = self._gains(self._weights(), counts, new)
             evidence = evidence.with_new_rows(gains, self._say_of(new))

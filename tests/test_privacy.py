@@ -1,0 +1,143 @@
+"""A saved model does not give its training rows back."""
+
+import pickle
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.models import corpus_of
+
+from sklearn_seqbm import (
+    MeanFieldStringClassifier,
+    NGramSequenceModel,
+    RTRBMSequenceModel,
+)
+from sklearn_seqbm._counts.predictor import NGramPredictor
+from sklearn_seqbm._counts.table import ABSENT, START
+from sklearn_seqbm._counts.tally import Tally
+from sklearn_seqbm._parts import to_plain
+
+
+def stored_grams(saved):
+    """Find every set of n-gram counts in a model, as someone who opened its file would."""
+    if hasattr(saved, "get_params"):
+        saved = saved.__getstate__()
+    if isinstance(saved, dict) and saved.get("__part__") == "Grams":
+        yield saved
+    elif isinstance(saved, dict | list):
+        for value in saved.values() if isinstance(saved, dict) else saved:
+            yield from stored_grams(value)
+
+
+def runs_of(grams):
+    """Give each n-gram's symbols in reading order, with its class and its count."""
+    columns = (grams[name].tolist() for name in ("contexts", "targets", "labels", "counts"))
+    for context, target, label, count in zip(*columns, strict=True):
+        yield (*(code for code in context[::-1] if code != ABSENT), target), label, count
+
+
+def greedy_walk(grams, end, n_rows):
+    """Rebuild rows: take the commonest symbol after the longest context, and use its count up."""
+    followers = defaultdict(Counter)
+    for run, label, count in runs_of(grams):
+        followers[label, run[:-1]][run[-1]] += count
+    width = grams["contexts"].shape[1]
+
+    def step(label, row):
+        for length in range(min(width, len(row)), -1, -1):
+            counts = followers.get((label, row[len(row) - length :]))
+            if counts and max(counts.values()) > 1e-3:
+                symbol = max(counts, key=counts.get)
+                counts[symbol] -= 1
+                return symbol
+        return None
+
+    for label in np.unique(grams["labels"]).tolist():
+        for _ in range(n_rows):
+            row = (START,)
+            while (symbol := step(label, row)) not in (end, None):
+                row += (symbol,)
+            if row == (START,) and symbol is None:
+                break
+            yield row[1:]
+
+
+def rebuilt_rows(model, n_rows):
+    """Give the strings that the walk finds in each set of counts of a pickled model."""
+    model = pickle.loads(pickle.dumps(model))
+    symbols = getattr(model, "estimator_", model).symbols_
+    return [
+        {"".join(symbols[list(row)]) for row in greedy_walk(grams, len(symbols) - 2, n_rows)}
+        for grams in stored_grams(model)
+    ]
+
+
+def rebuilt_share(model, rows):
+    return max(np.mean([row in found for row in rows]) for found in rebuilt_rows(model, len(rows)))
+
+
+@pytest.fixture(scope="module")
+def names(places):
+    X, y = places
+    return list(X[::5]), y[::5]
+
+
+def test_the_walk_rebuilds_most_rows_from_a_whole_table(names):
+    assert rebuilt_share(NGramSequenceModel(6).fit(names[0]), names[0]) > 0.8
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        MeanFieldStringClassifier(4, max_iter=2, early_stopping=False, random_state=0),
+        RTRBMSequenceModel(8, max_iter=2, early_stopping=False, random_state=0),
+        NGramSequenceModel(6, keep_rare_runs=False),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_walk_rebuilds_few_rows(model, names):
+    X, y = names
+    assert rebuilt_share(model.fit(X, y), X) <= 0.2
+    if hasattr(model, "partial_fit"):
+        for _ in range(4):  # Five calls with a row are not five rows.
+            model.partial_fit(X, y)
+        assert rebuilt_share(model, X) <= 0.2
+
+
+def tally_of(*calls, order=6):
+    tally = Tally.empty(order)
+    for rows in calls:
+        ones = np.ones(len(rows))
+        tally = tally.add(corpus_of(rows).ended(2), ones, np.zeros(len(rows), np.int32))
+    return tally
+
+
+ROWS = st.lists(st.lists(st.integers(0, 1), max_size=8).map(tuple), min_size=1, max_size=40)
+
+
+@given(st.lists(ROWS, min_size=1, max_size=3))
+def test_every_long_run_in_a_tally_is_shared_by_five_distinct_rows(calls):
+    texts = {(START, *row, 2) for rows in calls for row in rows}
+    grams = to_plain(tally_of(*calls).grams)
+    for run, _, _ in runs_of(grams):
+        sharing = [
+            text for text in texts if any(text[i : i + len(run)] == run for i in range(len(text)))
+        ]
+        assert len(sharing) >= (5 if len(run) > 3 else 1)
+    assert grams["counts"].sum() == sum(len(row) + 1 for rows in calls for row in rows)
+
+
+def test_a_shared_run_is_kept_and_later_rows_add_to_it():
+    shared = [(1,) * n + (0, 1, 0, 0, 1) for n in range(5)]
+    for calls, count in [([shared[:4] * 9], 0), ([shared], 5), ([shared, shared[:1]], 6)]:
+        runs = runs_of(to_plain(tally_of(*calls, order=5).grams))
+        assert sum(n for run, _, n in runs if run == (0, 1, 0, 0, 1)) == count
+
+
+@given(ROWS)
+def test_the_probabilities_of_a_tally_sum_to_one(rows):
+    predictor = NGramPredictor(tally_of(rows).table(4), 5, 4, is_smoothed=True)
+    states = predictor.states_after(corpus_of([row[:-1] for row in rows]))
+    np.testing.assert_allclose(np.exp(predictor.next_log_proba(states)).sum(axis=1), 1)
