@@ -13,6 +13,7 @@ from ._input.alphabet import (
     case_of,
     decode,
     describe_unknown,
+    describe_unknown_rows,
     encode,
     learn_alphabet,
     object_array,
@@ -27,6 +28,8 @@ from ._input.mistakes import (
     refuse_records,
     refuse_words_as_letters,
     warn_if_transposed,
+    warn_of_signal,
+    warn_of_unparsed_text,
 )
 from ._input.reading import MAX_SYMBOLS, Reading, read
 from ._input.sentinels import END, UNKNOWN
@@ -222,38 +225,50 @@ class SymbolEstimator(Estimator):
         Rows of weight zero come back empty, so that their symbols leave no trace. ``X`` may be a
         ``Reading``: one class's share of an input that has passed these checks as a whole.
         """
-        settings = self._input_settings
         is_new = not hasattr(self, "_alphabet_")
-        is_checked = isinstance(X, Reading)
-        is_growing = not is_new and self._learns_new_symbols and settings.alphabet is None
-        if is_new and settings.alphabet is not None:
-            self._set_alphabet(
-                read_alphabet(settings.alphabet, settings.separator, self._max_symbols)
-            )
-        if is_new:
-            case = getattr(self, "_case_", None)
-            reading = read(X, settings.separator, strip=settings.strip, case=case)
-        else:
-            reading = self._read(X, keep_case=is_growing)
+        is_growing = self._learns_new_symbols and self._input_settings.alphabet is None
+        reading = self._read_first(X) if is_new else self._read(X, keep_case=is_growing)
         weights = _read_training_weights(sample_weight, len(reading.corpus))
         if not weights.all():
             reading = reading.keep(weights > 0)
-        if is_new and not is_checked:
-            check_first_training_set(reading, weights, is_classifier(self))
 
         if is_new:
-            if settings.alphabet is None:
-                self._set_alphabet(learn_alphabet(reading, [], self._max_symbols))
-            self._joiner_ = (settings.separator or "") if reading.is_text else None
-            if not reading.is_text:
-                self._note_columns(reading.columns, reading.corpus.lengths[weights > 0])
-            self._census_ = Census.empty(len(self._alphabet))
+            if not isinstance(X, Reading):
+                self._check_first(reading, weights)
+            self._note_form(reading, weights)
         elif is_growing:
             self._extend_alphabet(reading)
+
         corpus = self._encode(reading)
         if self._census_ is not None:
             self._census_ = self._census_.including(corpus, self._case_counts(reading))
         return corpus, self._as_counts(weights, corpus, labels)
+
+    def _read_first(self, X: Any) -> Reading:
+        """Read the first training set, in the case of the ``alphabet`` if one was given."""
+        settings = self._input_settings
+        self._case_ = None
+        if settings.alphabet is not None:
+            declared = read_alphabet(settings.alphabet, settings.separator, self._max_symbols)
+            self._set_alphabet(declared)
+        return read(X, settings.separator, strip=settings.strip, case=self._case_)
+
+    def _check_first(self, reading: Reading, weights: np.ndarray) -> None:
+        settings = self._input_settings
+        check_first_training_set(reading, weights, is_classifier(self))
+        warn_of_unparsed_text(reading, settings.separator)
+        if settings.alphabet is None and not hasattr(self, "input_type"):
+            warn_of_signal(reading)
+
+    def _note_form(self, reading: Reading, weights: np.ndarray) -> None:
+        """Learn the alphabet, and the form in which to read and give back later sequences."""
+        settings = self._input_settings
+        if settings.alphabet is None:
+            self._set_alphabet(learn_alphabet(reading, [], self._max_symbols))
+        self._joiner_ = (settings.separator or "") if reading.is_text else None
+        if not reading.is_text:
+            self._note_columns(reading.columns, reading.corpus.lengths[weights > 0])
+        self._census_ = Census.empty(len(self._alphabet))
 
     def _extend_alphabet(self, reading: Reading) -> None:
         n_old = len(self._alphabet_)
@@ -322,9 +337,10 @@ class SymbolEstimator(Estimator):
             return corpus
         if policy == "error":
             raise ValueError(describe_unknown(reading, corpus, alphabet))
-        if self._census_ is None or not self._census_.foretells(n_unknown, len(corpus.codes)):
+        cause = describe_unknown_rows(corpus, len(alphabet))
+        if cause or not (self._census_ and self._census_.foretells(n_unknown, len(corpus.codes))):
             warn(
-                f"{describe_unknown(reading, corpus, alphabet)} They are read as UNKNOWN; "
+                f"{describe_unknown(reading, corpus, alphabet)}{cause} They are read as UNKNOWN; "
                 "handle_unknown='ignore' silences this."
             )
         return corpus

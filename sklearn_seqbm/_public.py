@@ -19,8 +19,8 @@ alphabet : collection of symbols, default=None
     appends any that later training meets.
 handle_unknown : {"warn", "ignore", "error"}, default="warn"
     A symbol outside the alphabet is read as ``UNKNOWN``. ``"warn"`` warns where those are clearly
-    more common than the training data foretell, ``"ignore"`` never does, and ``"error"`` refuses
-    any.""",
+    more common than the training data foretell, and of any row that has nothing else. ``"ignore"``
+    never warns, and ``"error"`` refuses any.""",
     "stopping": """\
 early_stopping : bool, default=True
     Whether to hold rows out to decide when to cut the rate and stop. They are learnt in a few last

@@ -145,3 +145,11 @@ def test_lexical_statistics_count_in_symbols():
     assert columns["n_neighbors"].tolist() == [2, 2]
     with pytest.raises(ValueError, match="lexicon is empty"):
         lexical_statistics(["a"], [])
+
+
+def test_spaced_symbols_without_a_separator_are_named():
+    lexicon = ["B R IH K", "B L AA K"]
+    with pytest.warns(UserWarning, match='separator=" "') as caught:
+        lexical_statistics(["B L IH K"], lexicon)
+    assert [str(warning.message).split()[0] for warning in caught] == ["lexicon", "words"]
+    assert lexical_statistics(["B L IH K"], lexicon, " ")["n_neighbors"] == [2]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .corpus import Corpus
+from .corpus import Corpus, offsets_of
 from .reading import BYTE_ORDER_MARK, FRAMES_HINT, Reading, read, refuse_measurements
 
 _MANY_FRACTIONS = 1000
@@ -100,6 +100,16 @@ def describe_unknown(reading: Reading, corpus: Corpus, alphabet: list[Hashable])
     }
     causes = "".join(f"; {hint}" for hint, applies in hints.items() if applies)
     return f"X has unknown symbols, outside the model's alphabet: {named}{more}{causes}."
+
+
+def describe_unknown_rows(corpus: Corpus, n_symbols: int) -> str:
+    """Name the rows that have symbols, but no known one. Their scores mean nothing."""
+    n_known = np.diff(offsets_of(corpus.codes < n_symbols)[corpus.offsets])
+    rows = np.flatnonzero((n_known == 0) & (corpus.lengths > 0))
+    if not len(rows):
+        return ""
+    more = f", nor do {len(rows) - 1:,} more" if len(rows) > 1 else ""
+    return f" Row {rows[0]} has no known symbol at all{more}."
 
 
 def decode(corpus: Corpus, alphabet: list[Hashable], joiner: str | None) -> list[Any]:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .panels import refuse_long_table, split_panel
+
 
 class Columns(NamedTuple):
     """The shape of an ``X`` that is a table: a row for each sequence, a column for each step."""
@@ -26,8 +28,8 @@ def is_missing(value: Any) -> bool:
 
 
 def rereadable(X: Any) -> Any:
-    """Give a list in place of an iterator, which could be read only once."""
-    return list(X) if isinstance(X, Iterator) else X
+    """Give a list in place of an iterator, which could be read only once, or of a panel."""
+    return list(X) if isinstance(X, Iterator) else split_panel(X) or X
 
 
 def to_array(values: Any) -> np.ndarray:
@@ -59,11 +61,27 @@ def _check_collection(X: Any) -> None:
         raise TypeError("X is a set, which has no order to give results in. Pass sorted(X).")
 
 
+def _refuse_lone_sequence(X: Any, items: list[Any]) -> None:
+    """Refuse an object that iterates over its letters as a string does, such as Biopython's Seq."""
+    if type(X).__module__ == "builtins" or isinstance(X, Iterator | list | tuple) or not items:
+        return
+    if all(isinstance(item, str) and len(item) == 1 for item in items):
+        raise TypeError(
+            f"X is a single {type(X).__name__}, not a collection of sequences. "
+            "Wrap it in a list: [X]."
+        )
+
+
 def open_rows(X: Any) -> list[Any] | np.ndarray:
     """Give the sequences as a list, or as an array of two or more dimensions."""
     _check_collection(X)
+    if (recordings := split_panel(X)) is not None:
+        return recordings
     if not hasattr(X, "__array__"):
-        return list(X)
+        rows = list(X)
+        _refuse_lone_sequence(X, rows)
+        return rows
+    refuse_long_table(X, column_names(X) or [])
     array = to_array(X)
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported: X must hold symbols or real numbers.")

@@ -19,9 +19,11 @@ from .containers import (
 from .corpus import Corpus
 
 TRANSPOSE_HINT = (
-    "If the sequences are (n_features, length), as aeon and sktime hold them, transpose them: "
-    "[x.T for x in X]."
+    "If the sequences are arrays of shape (n_features, length), as aeon holds them, transpose "
+    "them: [x.T for x in X]."
 )
+_SIGNAL_LEVELS = 50  # Fewer whole numbers do well enough as symbols.
+_ENOUGH_STEPS = 100_000
 
 
 @part
@@ -85,18 +87,16 @@ def _counting(lengths: np.ndarray) -> Corpus:
 
 
 def holds_frames(X: Any) -> bool:
-    """Tell whether sequences are of vectors, or of numbers that are not all whole.
+    """Tell whether sequences are of vectors, of numbers that are not all whole, or signals.
 
-    A tuple of whole numbers is a symbol, as other hashable values are, and so is a vector of one
-    whole number. ``X`` must not be an iterator: see ``rereadable``.
+    A tuple of whole numbers is a symbol, as other hashable values are. A vector of one number
+    counts as that number. ``X`` must not be an iterator: see ``rereadable``.
     """
     rows = open_rows(X)
     if isinstance(rows, np.ndarray):
         first = rows[0] if len(rows) else None
-        blocks = [rows]
     else:
         first = next((row for row in rows if isinstance(row, Sized) and len(row)), None)
-        blocks = rows
     if first is None or isinstance(first, str):
         return False
     try:
@@ -104,10 +104,31 @@ def holds_frames(X: Any) -> bool:
         has_tuples = isinstance(first, list | tuple) and isinstance(first[0], tuple)
         if len(shape) > 1 and shape[-1] > 1 and not has_tuples:
             return True
-        values = np.concatenate([_to_numbers(block).ravel() for block in blocks])
+        sequences = [_to_numbers(row).ravel() for row in rows]
     except (TypeError, ValueError, OverflowError):
         return False
-    return bool((np.floor(values) < values).any())
+    values = np.concatenate(sequences)
+    if (np.floor(values) < values).any():
+        return True
+    return not has_tuples and is_signal(values, np.array(list(map(len, sequences))))
+
+
+def is_signal(values: np.ndarray, lengths: np.ndarray) -> bool:
+    """Tell whether sequences of whole numbers, one after another, measure something.
+
+    A signal takes many values, and moves both up and down. In ranks, its moves are under half as
+    large as between two random steps of a sequence. Ids jump about, or mostly count upward.
+    """
+    rows = np.repeat(np.arange(len(lengths)), lengths)[:_ENOUGH_STEPS]
+    values = values[:_ENOUGH_STEPS].astype(float)
+    rows, values = rows[np.isfinite(values)], values[np.isfinite(values)]
+    levels, ranks = np.unique(values, return_inverse=True)
+    shuffled = ranks[np.lexsort((np.random.default_rng(0).random(len(rows)), rows))]
+    moves, jumps = (np.diff(order)[np.diff(rows) == 0] for order in (ranks, shuffled))
+    moves, jumps = moves[moves != 0], jumps[jumps != 0]
+    if len(levels) < _SIGNAL_LEVELS or not len(moves):
+        return False
+    return bool(0.25 < np.mean(moves > 0) < 0.75 and abs(moves).mean() < abs(jumps).mean() / 2)
 
 
 def read_real_frames(
@@ -127,7 +148,8 @@ def read_real_frames(
     _check_values(
         frames,
         np.isfinite(frames.table),
-        "Values must be finite. Only whole frames at the end of a padded array may be NaN.",
+        "Values must be finite. Only whole frames at the end of a padded array may be NaN. To fill "
+        'gaps: [pd.DataFrame(x).interpolate(limit_direction="both") for x in X].',
     )
     return frames
 

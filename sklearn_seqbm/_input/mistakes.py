@@ -1,19 +1,26 @@
 """Input that can be read, but most likely not as its user meant it."""
 
-from collections.abc import Hashable
+import re
+from collections.abc import Hashable, Iterable
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from .._warnings import warn
-from .frames import TRANSPOSE_HINT, RealFrames
-from .reading import BYTE_ORDER_MARK, Reading
+from .frames import TRANSPOSE_HINT, RealFrames, is_signal
+from .reading import BYTE_ORDER_MARK, FRAMES_HINT, Reading
 from .targets import SPLIT_CODE, refuse_lengths
 
 # With fewer rows, a column of symbols may well have no repeats.
 _MANY_ROWS = 20
 _MANY_PAIRS = 4
+_SHORT_SERIES = 8  # No usual data set of signals has fewer steps.
+_SHORT_TOKEN = 3  # Phonemes and event numbers are this short on average, and words are longer.
+
+_FASTA = re.compile(r">.*\n[A-Za-z*-]{4}")
+_ITEM = r"""(?:'[^']*'|"[^"]*"|-?\d[\d.]*+)"""
+_PRINTED_LIST = re.compile(rf"[\[(] *{_ITEM}(?:[,\s]+{_ITEM})*[, ]*[\])]")
 
 
 def check_first_training_set(reading: Reading, weights: np.ndarray, has_labels: bool) -> None:
@@ -99,6 +106,53 @@ def refuse_words_as_letters(reading: Reading, alphabet: list[Hashable]) -> None:
             )
 
 
+def warn_of_unparsed_text(reading: Reading, separator: str | None, name: str = "X") -> None:
+    """Warn of strings that hold more than their sequences: headers, fields or list syntax."""
+    lines = [line for text in reading.head if (line := text.lstrip(BYTE_ORDER_MARK).strip())]
+    n_tabs = [line.count("\t") for line in lines]
+    if _FASTA.match("\n".join(lines[:2])):
+        warn(
+            f"{name} seems to be the lines of a FASTA file, headers and all. Read it with "
+            'Biopython: [str(record.seq) for record in SeqIO.parse(path, "fasta")].'
+        )
+    elif separator != "\t" and _most(n == n_tabs[0] > 0 for n in n_tabs):
+        warn(
+            f"The lines of {name} hold tabs, as in {lines[0]!r:.40}, so their fields are read as "
+            'one sequence. Pass one field: [line.split("\\t")[0] for line in lines].'
+        )
+    elif _most(_PRINTED_LIST.fullmatch(line) for line in lines):
+        warn(
+            f"{name} holds printed lists, such as {lines[0]!r:.40}, whose brackets and commas are "
+            "read as symbols. Parse them: [ast.literal_eval(text) for text in texts]."
+        )
+    elif separator is None and _are_spaced_symbols(lines):
+        warn(
+            f"{name} seems to hold symbols with spaces between them, such as {lines[0]!r:.40}, but "
+            'is read as characters. Set separator=" ", or pass list(text) to keep the characters.'
+        )
+
+
+def _most(truths: Iterable[Any]) -> bool:
+    votes = list(map(bool, truths))
+    return 2 * sum(votes) > len(votes)
+
+
+def _are_spaced_symbols(lines: list[str]) -> bool:
+    tokens = " ".join(lines).split()
+    return len(tokens) > 2 * len(lines) and sum(map(len, tokens)) <= _SHORT_TOKEN * len(tokens)
+
+
+def warn_of_signal(reading: Reading) -> None:
+    """Warn of measurements in whole numbers, given to a model that has only symbols."""
+    if not all(type(symbol) in (int, float) and abs(symbol) < 2**53 for symbol in reading.symbols):
+        return
+    if is_signal(np.array(reading.symbols)[reading.corpus.codes], reading.corpus.lengths):
+        warn(
+            "X looks like a signal in whole numbers, but each number is read as an unrelated "
+            f"symbol. {FRAMES_HINT} If they are symbols, pass them as alphabet."
+        )
+
+
 def _warn_of_blank_lines(reading: Reading, weights: np.ndarray) -> None:
     lengths = reading.corpus.lengths
     blank = np.flatnonzero((lengths == 0) & (weights > 0)).tolist()
@@ -138,10 +192,11 @@ def _warn_of_file_debris(reading: Reading) -> None:
 
 
 def warn_if_transposed(frames: RealFrames) -> None:
-    """Warn where sequences of one length have many times more features than frames."""
+    """Warn where sequences of one length have more features than frames, and no names for them."""
     lengths = frames.corpus.lengths
     n_features = frames.form.n_features
-    if np.ptp(lengths[lengths > 0]) == 0 and n_features >= max(20, 8 * lengths.max()):
+    is_wide = n_features > lengths.max() and n_features >= _SHORT_SERIES
+    if is_wide and np.ptp(lengths[lengths > 0]) == 0 and not frames.form.names:
         warn(
             f"Every sequence in X is read as {lengths.max()} frame(s) of {n_features} features. "
             f"{TRANSPOSE_HINT}"

@@ -1,7 +1,7 @@
 """Reading sequences of symbols, in any of their forms."""
 
 import unicodedata
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -22,6 +22,7 @@ FRAMES_HINT = (
     "GaussianHMMSequenceModel or MeanFieldStringClassifier."
 )
 
+_HEAD_SIZE = 100
 # U+3000 is the last white space in Unicode.
 _PADDING = BYTE_ORDER_MARK + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _CASES = {"lower": str.lower, "upper": str.upper}
@@ -39,6 +40,8 @@ class Reading:
     corpus: Corpus
     is_text: bool
     columns: Columns | None = None
+    head: Sequence[str] = ()
+    """The first strings, as they were given."""
 
     def first_row_with(self, code: int) -> int:
         return self.corpus.row_of(np.argmax(self.corpus.codes == code))
@@ -72,10 +75,15 @@ def read(
             rows = _without_padding(rows, _is_blank)
         return replace(_read_tokens(rows, case), columns=columns)
 
-    if separator is not None:
-        rows = _stripped(rows, kept) if strip else rows
-        return replace(_read_tokens(list(map(_splitter(separator), rows)), case), is_text=True)
+    if separator is None:
+        reading = _read_cleaned_characters(rows, strip, case, kept)
+    else:
+        texts = _stripped(rows, kept) if strip else rows
+        reading = _read_tokens(list(map(_splitter(separator), texts)), case)
+    return replace(reading, is_text=True, head=rows[:_HEAD_SIZE])
 
+
+def _read_cleaned_characters(rows: list[str], strip: bool, case: str | None, kept: str) -> Reading:
     # The distinct characters show, at little cost, that most input needs no cleaning.
     reading = _read_characters(rows)
     characters = "".join(map(str, reading.symbols))

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import SymbolEstimator
 from .._input.corpus import Corpus
+from .._input.mistakes import warn_of_unparsed_text
 from .._parameters import NONE, POSITIVE, check_values, integer
 from .automaton import Automaton
 from .pattern import compile_pattern
@@ -79,7 +80,11 @@ def as_rows(collection: Any) -> Any:
 
 def encode_excluded(estimator: SymbolEstimator, exclude: Any) -> Corpus:
     with naming("exclude"):
-        return estimator._encode([] if exclude is None else as_rows(exclude), "ignore")
+        reading = estimator._read([] if exclude is None else as_rows(exclude))
+        corpus = estimator._encode(reading, "ignore")
+    if (corpus.codes > len(estimator._alphabet)).any():  # Such rows exclude nothing.
+        warn_of_unparsed_text(reading, estimator._input_settings.separator, "exclude")
+    return corpus
 
 
 class Barred:

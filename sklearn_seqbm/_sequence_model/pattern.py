@@ -57,7 +57,7 @@ def _read_items(pattern: Any, estimator: SymbolEstimator) -> list[Any]:
     if isinstance(pattern, str):
         text = unicodedata.normalize("NFC", pattern)
         if separator is None:
-            items = _read_letters(text, estimator._alphabet)
+            items = _read_letters(text, estimator._alphabet, estimator._case_ is not None)
         else:
             items = _read_tokens(text, separator, estimator._alphabet)
     elif isinstance(pattern, Iterable) and not isinstance(pattern, bytes | Set | Mapping):
@@ -79,7 +79,7 @@ def _read_list_item(item: Any) -> Any:
     return _Choice(list(item) if isinstance(item, Set | list) else [item])
 
 
-def _read_letters(text: str, alphabet: list[Hashable]) -> list[Any]:
+def _read_letters(text: str, alphabet: list[Hashable], ignore_case: bool) -> list[Any]:
     """Read a glob as ``fnmatch`` does, ranges such as ``[a-f]`` included."""
     letters = [symbol for symbol in alphabet if isinstance(symbol, str) and len(symbol) == 1]
     if len(letters) < len(alphabet):
@@ -92,14 +92,32 @@ def _read_letters(text: str, alphabet: list[Hashable]) -> list[Any]:
         if item[2] is None:
             items.append(_WILDCARDS.get(item[0], _Choice([item[0]])))
             continue
+        _refuse_caret(item[0], "^" in letters)
         symbols: list[Hashable] = []
         for part in _RANGE_OR_LETTER.finditer(item[2]):
             if part[1] is None:
                 symbols.append(part[0])
             else:
-                symbols.extend(letter for letter in letters if part[1] <= letter <= part[2])
+                symbols.extend(_letters_between(part[1], part[2], letters, ignore_case))
         items.append(_Choice(symbols, is_negated=bool(item[1])))
     return items
+
+
+def _letters_between(low: str, high: str, letters: list[str], ignore_case: bool) -> list[str]:
+    return [
+        letter
+        for letter in letters
+        if low <= letter <= high or (ignore_case and low <= letter.swapcase() <= high)
+    ]
+
+
+def _refuse_caret(choice: str, is_symbol: bool) -> None:
+    """Refuse a regular expression's way to negate a choice, which would here do the opposite."""
+    if choice.startswith("[^") and not is_symbol:
+        raise ValueError(
+            f"pattern has {choice!r}, but '^' is not one of the model's symbols. A pattern is a "
+            "glob, which rules symbols out with '!', as in '[!abc]'."
+        )
 
 
 def _read_tokens(text: str, separator: str, alphabet: list[Hashable]) -> list[Any]:
@@ -113,6 +131,7 @@ def _read_tokens(text: str, separator: str, alphabet: list[Hashable]) -> list[An
         elif token in known or not token.startswith("["):
             items.append(_Choice([token]))
         else:
+            _refuse_caret(token, not known.isdisjoint([token[1:], token[1:-1]]))
             is_negated = token.startswith("[!")
             inside = [token[1 + is_negated :]]
             while inside[-1] in known or not inside[-1].endswith("]"):

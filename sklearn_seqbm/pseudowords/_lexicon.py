@@ -10,6 +10,7 @@ from rapidfuzz.process import cdist
 
 from .._input.alphabet import case_of
 from .._input.corpus import Corpus
+from .._input.mistakes import warn_of_unparsed_text
 from .._input.reading import Reading, read
 from .._parameters import SEPARATOR, check_values
 from .._sequence_model.constraints import as_rows, naming
@@ -109,6 +110,8 @@ def lexical_statistics(
         raise ValueError("lexicon is empty.")
     with naming("words"):
         asked = read(words, separator, case=case_of(known.symbols))
+    warn_of_unparsed_text(known, separator, "lexicon")
+    warn_of_unparsed_text(asked, separator, "words")
     return Lexicon(known.corpus).statistics(_in_codes_of(known, asked))
 
 

@@ -168,11 +168,15 @@ def test_weights_are_counts(make):
 @every_model
 @pytest.mark.parametrize("scale", [1, 1e-9])
 def test_counts_up_to_ten_million_give_a_stable_fit(make, words, scale):
+    """The ten heavy rows are fitted far better than when the weights are the other way round."""
     X = words[::20]
-    model = fit(make(), X, sample_weight=scale * np.geomspace(1e7, 1, len(X)).round())
-    result = outputs(model, X)
-    assert np.isfinite(result).all()
-    assert is_classifier(model) or result[:10].mean() > result[-10:].mean()
+    counts = scale * np.geomspace(1e7, 1, len(X)).round()
+    heavy, light = (outputs(fit(make(), X, sample_weight=w), X) for w in (counts, counts[::-1]))
+    assert np.isfinite(heavy).all() and np.isfinite(light).all()
+    gains = (heavy - light)[:10]
+    if is_classifier(make()):
+        gains = gains[np.arange(10), np.arange(10) % 2]
+    assert gains.mean() > 0.3
 
 
 @every_model

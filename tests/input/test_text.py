@@ -180,3 +180,71 @@ def test_a_label_in_another_spelling_is_named(make, stray):
     with pytest.warns(UserWarning, match="^y .*row 3"):
         model = make().fit(WORDS[:4], ["Per\u00fa", "a", "A", stray])
     assert stray in model.classes_
+
+
+@every_model
+def test_a_row_of_nothing_but_unknown_symbols_always_warns(make):
+    forms = [f"M UW{index} T" for index in range(50)]
+    model = fit(make(separator=" "), forms)
+    outputs(model, [*forms[:5], "M UW T"])
+    with pytest.warns(UserWarning, match="Row 5 has no known symbol"):
+        outputs(model, [*forms[:5], "MUWT", ""])
+
+
+UNPARSED = {
+    "FASTA": [">one gene\n", "ACGTTGCA\n", "ACG\n", ">two\n", "TTGACA\n"],
+    "FASTA file": [">one\nACGTTGCA\n", ">two\nTTGACA\n"],
+    "hold tabs": ["maison\tmai-son\t12.5", "chat\tchat\t30.1"],
+    "printed lists": ["['open', 'read']", "['open']", "[]"],
+    "printed lists, such": ["[22  5  5]", "(11, 9)"],
+    'separator=" "': ["B L IH K", "K AE T"],
+}
+
+
+@every_model
+@pytest.mark.parametrize("message", UNPARSED)
+def test_text_that_is_not_yet_a_sequence_is_named(make, message):
+    with pytest.warns(UserWarning, match=message):
+        fit(make(), UNPARSED[message])
+
+
+@pytest.mark.parametrize(
+    ("X", "separator"),
+    [
+        (["[Na+].[Cl-]", "[2H]O[2H]", "[O]"], None),
+        (["[[]]", "[]", "(())"], None),
+        (["the quick brown fox", "jumps over a lazy dog"], None),
+        (["la paz", "st ives"], None),
+        (["><>", "<<>"], None),
+        (["open\tread", "read\tread"], "\t"),
+    ],
+)
+def test_text_that_only_looks_unparsed_is_read_in_silence(X, separator):
+    assert np.isfinite(ngram(separator=separator).fit(X).score(X))
+
+
+def test_lines_with_fields_are_named_where_they_would_exclude_nothing():
+    with pytest.warns(UserWarning, match="lines of exclude hold tabs"):
+        ngram().fit(WORDS).sample(exclude=[f"{word}\t12.5" for word in WORDS])
+
+
+class Seq:
+    """Iterates over its letters and is no string, as Biopython's Seq and SeqRecord."""
+
+    def __init__(self, text):
+        self.text = text
+
+    def __len__(self):
+        return len(self.text)
+
+    def __iter__(self):
+        return iter(self.text)
+
+
+@every_model
+def test_a_sequence_object_is_refused_alone_and_read_in_a_list(make):
+    model = fit(make(), list(map(Seq, WORDS)))
+    np.testing.assert_array_equal(outputs(model, WORDS), outputs(fit(make(), WORDS), WORDS))
+    for call in (fit, outputs):
+        with pytest.raises(TypeError, match=r"single Seq.*Wrap it in a list"):
+            call(model, Seq("taco"))

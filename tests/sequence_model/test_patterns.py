@@ -247,3 +247,26 @@ def test_a_pattern_in_a_large_alphabet():
 def test_impossible_requests_are_refused(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         ABC.sample(**options)
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+@pytest.mark.parametrize("pattern", ["[!A-C]*", "[!a-c]*", "[D-Z]*", "[d-z]*"])
+def test_a_range_follows_the_case_of_the_alphabet(case, pattern):
+    model = ngram().fit(list(map(case, ["ab", "bd", "cd", "da"])))
+    assert {word[0] for word in model.sample(30, pattern=pattern)} == {case("d")}
+
+
+def test_a_range_keeps_its_case_where_the_alphabet_has_both():
+    drawn = ngram().fit(["ab", "Ab", "bA"]).sample(30, pattern="[A-Z]*")
+    assert {word[0] for word in drawn} == {"A"}
+
+
+@pytest.mark.parametrize(("separator", "pattern"), [(None, "[^ab]*"), (" ", "[^a b] *")])
+def test_a_caret_that_is_no_symbol_is_refused(separator, pattern):
+    with pytest.raises(ValueError, match="'!'"):
+        ngram(separator=separator).fit([["a", "b"], ["c"]]).sample(pattern=pattern)
+
+
+def test_a_caret_that_is_a_symbol_is_one_of_the_choice():
+    drawn = ngram().fit(["^a", "ba", "aa"]).sample(30, pattern="[^a]*")
+    assert {word[0] for word in drawn} == {"^", "a"}
