@@ -1,19 +1,37 @@
 """The anomaly detector: its false alarms, the kinds of anomaly, and its place in scikit-learn."""
 
 import pickle
+import subprocess
+import sys
+import threading
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import skops.io
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
 from sklearn.base import is_outlier_detector
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support.models import hmm, ngram, rtrbm
+from support.models import corpus_of, gaussian_hmm, hmm, ngram, rtrbm
 
-from sklearn_seqbm import BernoulliRTRBM, FrameQuantizer, SequenceAnomalyDetector
+from sklearn_seqbm import (
+    END,
+    BernoulliRTRBM,
+    FrameQuantizer,
+    RTRBMSequenceModel,
+    SequenceAnomalyDetector,
+)
+from sklearn_seqbm._anomaly.counts import CountTails
+from sklearn_seqbm._anomaly.signals import Autoregression
+from sklearn_seqbm._input.frames import read_real_frames
 from sklearn_seqbm.datasets import load_monosyllables, load_place_names
 
 NAMES = load_place_names(subset="test").data
@@ -209,6 +227,208 @@ def test_it_wraps_every_model_of_frames():
         assert len(steps) == len(spoilt[0]) + 1 and steps.argmax() == 5
         with pytest.raises(ValueError, match="features"):
             detector.predict([np.ones((4, 2))])
+
+
+def test_data_that_were_repeated_keep_the_rate(places):
+    assert 0.003 < flagged(SequenceAnomalyDetector().fit(places[0][:600] * 3), NAMES) < 0.02
+
+
+def test_groups_keep_the_rate_on_windows_that_overlap():
+    text = " ".join(NAMES)
+    starts = np.arange(0, 6000, 5)
+    windows = [list(text[start : start + 40]) for start in starts]
+    new = [list(text[start : start + 40]) for start in range(7000, 20000, 40)]
+    assert flagged(SequenceAnomalyDetector(contamination=0.05).fit(windows), new) > 0.3
+    for cv in ("auto", GroupKFold(5)):
+        detector = SequenceAnomalyDetector(contamination=0.05, cv=cv)
+        assert flagged(detector.fit(windows, groups=starts // 600), new) < 0.1
+    for cv, groups, message in [
+        ([(starts[:9] // 5, starts[9:] // 5)], starts % 2, "both sides"),
+        (2, starts * 0, "one group only"),
+        (2, [0, 1], "but X has 1200 rows"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            SequenceAnomalyDetector(cv=cv).fit(windows, groups=groups)
+
+
+@pytest.mark.parametrize("n_logs", [20, 50, 100])
+def test_an_unseen_event_is_flagged_after_few_logs(n_logs):
+    with pytest.warns(UserWarning, match=f"{n_logs} independent rows, which are too few"):
+        detector = SequenceAnomalyDetector().fit(walks(n_logs, 20, 60, 0))
+    normal = walks(200, 20, 60, 1)
+    assert flagged(detector, normal) <= 0.03
+    assert flagged(detector, [[*log[:5], "crash", *log[5:]] for log in normal]) == 1
+
+
+def test_unseen_events_pass_where_training_shows_them_to_be_common():
+    logs = walks(900, 8, 40, 0)
+    logs = [[*log[:-1], *[f"user{i}"] * (i % 10 == 0), "close"] for i, log in enumerate(logs)]
+    with pytest.warns(UserWarning, match="seen once"):
+        detector = SequenceAnomalyDetector().fit(logs[:600])
+    assert flagged(detector, logs[600:]) <= 0.03
+
+
+def test_raw_lines_and_symbols_of_another_type_are_questioned(detector):
+    lines = [[f"open id={i}", "read", f"close id={i}"] for i in range(300)]
+    with pytest.warns(UserWarning, match="Most events in X are seen once.*template"):
+        raw = SequenceAnomalyDetector().fit(lines[:200])
+    assert flagged(raw, lines[200:]) <= 0.05
+    with pytest.warns(UserWarning, match="unknown symbols.*'1'"):
+        detector.predict([["open", "1", "2", "3", "close"]])
+
+
+def prefixes(log):
+    return [log[:length] for length in range(len(log) + 1)]
+
+
+def test_open_sessions_keep_the_rate_and_alarm_at_the_wrong_step():
+    detector = SequenceAnomalyDetector(contamination=0.02).fit(transfers(2000, 0.1, 0))
+    normal = transfers(1500, 0.1, 1)
+    every = [prefix for log in normal for prefix in prefixes(log)]
+    scores = detector.decision_function(every, finished=False)
+    by_log = np.split(scores, np.cumsum([len(log) + 1 for log in normal])[:-1])
+    assert all((np.diff(steps) <= 1e-9).all() for steps in by_log)
+    assert np.mean([steps.min() < 0 for steps in by_log]) <= 0.03
+    for log, position in [
+        (["open", "read", "crash", "ack"], 2),
+        (["open", "read", "open", "ack"], 2),
+        (["open", *["read", "ack"] * 8], 11),
+    ]:
+        alarms = detector.predict(prefixes(log), finished=False)
+        assert alarms.argmin() == position + 1
+
+
+def test_diagnose_names_the_test_the_place_and_the_event(detector):
+    log = ["open", 1, 2, 3, 4, 5, 6, 7, 8, "close"]
+    crashed = [*log[:4], "crash", *log[4:]]
+    table = pd.DataFrame(detector.diagnose([log, crashed, [*log[:4], 9, *log[5:]], log[:-1]]))
+    assert list(table) == ["row", "is_anomaly", "test", "position", "event", "expected"]
+    assert table["is_anomaly"].tolist() == [False, True, True, True]
+    assert table.iloc[0, 2:].isna().all()
+    assert table.iloc[1:, 2:].to_numpy().tolist() == [
+        ["unseen", 4, "crash", 4],
+        ["step", 4, 9, 4],
+        ["end", 9, END, "close"],
+    ]
+    opened = detector.diagnose([log[:3], crashed[:5], []], finished=False)
+    assert opened["event"].tolist() == [None, "crash", None]
+    assert len(detector.diagnose([])["test"]) == 0
+
+
+def test_diagnose_names_a_lost_event_and_a_doubled_one():
+    rng = np.random.default_rng(0)
+    logs = ["".join(rng.permutation(list("aaabbbccc"))) for _ in range(440)]
+    detector = SequenceAnomalyDetector().fit([log + "d" * (len(set(log[:2]))) for log in logs[40:]])
+    logs = [log + "d" * len(set(log[:2])) for log in logs[:40]]
+    lost = detector.diagnose([log.replace("b", "", 1) for log in logs])
+    assert set(lost["expected"]) == {"b"} and "counts" in lost["test"]
+    doubled = pd.DataFrame(detector.diagnose([log.replace("c", "cc", 1) for log in logs]))
+    assert set(doubled.query("test == 'counts'")["event"]) == {"c"}
+
+
+@given(*[st.lists(st.lists(st.integers(0, 2), max_size=6), min_size=1, max_size=6)] * 2)
+def test_the_rarity_of_a_count_is_that_of_having_as_many(normal, new):
+    rarities = CountTails.of(corpus_of(normal), 3).rarities(corpus_of(new), 3).toarray()
+    for (row, code), rarity in np.ndenumerate(rarities):
+        counts = np.array([log.count(code) for log in normal])
+        own = new[row].count(code)
+        n_as_many = np.sum(counts >= own) or 0.5 * max(counts.max(), 1) / own
+        assert rarity == pytest.approx(np.log(len(normal) / n_as_many))
+
+
+def sines(n_waves, period, seed):
+    rng = np.random.default_rng(seed)
+    phases = rng.uniform(0, 7, (n_waves, 1)) + 2 * np.pi * np.arange(100) / period
+    return list(rng.normal(np.sin(phases), 0.1))
+
+
+def test_the_default_for_frames_knows_how_a_signal_moves():
+    detector = SequenceAnomalyDetector().fit(sines(300, 25, 0))
+    normal = sines(300, 25, 1)
+    assert flagged(detector, normal) <= 0.03
+    assert flagged(detector, [np.zeros(100)]) == flagged(detector, sines(20, 50, 2)) == 1
+    stuck = np.concatenate([normal[0][:40], np.full(60, normal[0][40])])
+    spiked = normal[0] + 2 * (np.arange(100) == 70)
+    for finished in (True, False):
+        table = detector.diagnose([np.zeros(100), spiked, stuck], finished=finished)
+        assert table["test"][:2].tolist() == ["flat", "step"] and table["position"][1] == 70
+        assert table["expected"][1] == pytest.approx(normal[0][70], abs=0.3)
+        assert 40 <= table["position"][2] < 50
+
+
+def test_the_autoregression_is_the_gaussian_of_a_window():
+    rng = np.random.default_rng(0)
+    X = list(rng.normal(size=(400, 6, 2)).cumsum(axis=1) * [1, 1000] + 5)
+    model = Autoregression.of(read_real_frames(X))
+    windows = np.array([x[start : start + 4].ravel() for x in X for start in range(3)])
+    centre = np.tile(model.origin, 4)
+    covariance = (windows - centre).T @ (windows - centre) / len(windows)
+    joint = multivariate_normal(centre, covariance).logpdf(windows[0])
+    assert -model.surprisal([X[0][:4]])[0].sum() == pytest.approx(joint, abs=0.05)
+    slopes = np.linalg.lstsq((windows - centre)[:, :6], (windows - centre)[:, 6:])[0]
+    expected = model.origin + (X[0][1:4].ravel() - centre[:6]) @ slopes
+    np.testing.assert_allclose(model.predict([X[0][:4]])[0], expected, rtol=0.01)
+
+
+@pytest.mark.parametrize(("n_rows", "estimator"), [(300, None), (40, None), (300, gaussian_hmm())])
+def test_one_wild_training_frame_does_not_hide_later_spikes(n_rows, estimator):
+    X = np.random.default_rng(0).normal(size=(n_rows + 50, 30, 2))
+    X[3, 7] = 100
+    X[n_rows:, 9, 0] += 10
+    detector = SequenceAnomalyDetector(estimator).fit(X[:n_rows])
+    assert flagged(detector, X[n_rows:]) == 1 and flagged(detector, 1e200 * X[:1]) == 1
+
+
+def test_the_default_for_frames_needs_no_hmmlearn():
+    script = (
+        "import sys; sys.modules['hmmlearn'] = None; import sklearn_seqbm as s;"
+        "s.SequenceAnomalyDetector(contamination=0.2).fit([[0.5, i, 1.5] for i in range(20)])"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_input_type_says_how_whole_numbers_are_read():
+    X = [np.rint(3 * wave).astype(int) for wave in sines(30, 25, 0)]
+    for input_type in ("symbols", "frames"):
+        detector = SequenceAnomalyDetector(input_type=input_type).fit(X)
+        assert hasattr(detector.estimator_, "symbols_") == (input_type == "symbols")
+    with pytest.raises(ValueError, match="NGramSequenceModel takes symbols"):
+        SequenceAnomalyDetector(ngram(), input_type="frames").fit(X)
+
+
+def test_a_pipeline_routes_groups_and_scores():
+    X = sines(40, 25, 0)
+    with sklearn.config_context(enable_metadata_routing=True):
+        detector = SequenceAnomalyDetector().set_fit_request(groups=True)
+        pipeline = make_pipeline(FrameQuantizer(8, random_state=0), detector)
+        assert np.isfinite(pipeline.fit(X, groups=np.arange(40) // 4).score(X))
+
+
+def test_it_follows_its_estimators_device(monkeypatch):
+    threads = set()
+    fit = RTRBMSequenceModel.fit
+
+    def fit_on_cpu(self, X):
+        threads.add(threading.get_ident())
+        return fit(self.set_params(device="cpu"), X)
+
+    monkeypatch.setattr(RTRBMSequenceModel, "fit", fit_on_cpu)
+    logs = walks(20, 5, 9, 0)
+    detector = SequenceAnomalyDetector(rtrbm(device="cuda"), cv=2, n_jobs=2)
+    assert get_tags(detector).non_deterministic
+    expected = detector.fit(logs).set_params(estimator__device="cpu").score_samples(logs)
+    assert threads == {threading.get_ident()}
+    detector.estimator_.set_params(device="cuda")
+    np.testing.assert_array_equal(detector.score_samples(logs), expected)
+
+
+def test_a_detector_of_format_7_diagnoses_but_must_be_refitted_for_open_sessions():
+    detector = pickle.loads(
+        (Path(__file__).parent / "saved/format_7/detector.pickle").read_bytes()
+    )[0]
+    assert detector.diagnose(["catcat", "ttttttt"])["is_anomaly"].tolist() == [False, True]
+    with pytest.raises(ValueError, match="Fit it again"):
+        detector.predict(["cat"], finished=False)
 
 
 def test_forms_of_input_agree_and_scores_do_not_depend_on_the_batch():

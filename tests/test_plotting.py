@@ -143,7 +143,7 @@ OF_SYMBOLS = "NextSymbol Surprisal "
         ),
         (lambda: GenerativeClassifier(binary()), BITS, HIDDEN + "Surprisal TrainingCurve Evidence"),
         (SequenceAnomalyDetector, WORDS, OF_SYMBOLS),
-        (SequenceAnomalyDetector, BITS, HIDDEN + "Surprisal"),
+        (SequenceAnomalyDetector, BITS, "Surprisal"),
         (lambda: make_pipeline(quantizer(), ngram()), BITS, OF_SYMBOLS),
         (lambda: GridSearchCV(generative(), {}, cv=2), WORDS, OF_SYMBOLS + "Evidence"),
         (quantizer, BITS, ""),

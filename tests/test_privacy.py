@@ -13,6 +13,7 @@ from sklearn_seqbm import (
     MeanFieldStringClassifier,
     NGramSequenceModel,
     RTRBMSequenceModel,
+    SequenceAnomalyDetector,
 )
 from sklearn_seqbm._counts.predictor import NGramPredictor
 from sklearn_seqbm._counts.table import ABSENT, START
@@ -94,6 +95,7 @@ def test_the_walk_rebuilds_most_rows_from_a_whole_table(names):
         MeanFieldStringClassifier(4, max_iter=2, early_stopping=False, random_state=0),
         RTRBMSequenceModel(8, max_iter=2, early_stopping=False, random_state=0),
         NGramSequenceModel(6, keep_rare_runs=False),
+        SequenceAnomalyDetector(cv=2),
     ],
     ids=lambda model: type(model).__name__,
 )

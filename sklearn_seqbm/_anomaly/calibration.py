@@ -8,23 +8,22 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar, nnls
+from scipy.optimize import nnls
 from scipy.special import logsumexp
 from scipy.stats import false_discovery_control
 
 from .._parts import part
-from .measures import Measures
+from .measures import ABSENT, Measures
 
-TESTS = ("overall", "step", "end", "length", "counts")
-# A statistic that never varied is still allowed this much noise, in its own units.
+TESTS = ("overall", "step", "length", "counts", "flat")
+"""The tests that are ranked among normal sequences. One more, ``"unseen"``, is all or nothing."""
 _NOISE = 0.1
-_LENGTH_NOISE = 0.001
+"""A statistic that never varied is still allowed this much noise, in its own units."""
 _LEAST_DEVIATION = 0.01
 _N_EXTREME = 10
+"""The largest normal values, to which the law of the tail is fitted."""
 _PRIOR_COUNT = 2
 _MAX_KNOTS = 200
-_TRIMMED = 0.02
-_UPPER_SHARE = 0.1
 _RARE = math.log(200)
 _YARDSTICK_SHARES = (0.15, 0.03)
 _LEAST_YARDSTICK = 0.5
@@ -56,6 +55,9 @@ class Tail(NamedTuple):
         values = np.append(values, values[-1] + noise)
         counts = n - ordered.searchsorted(values)
         excess = ordered[n - counts[-1] :] - values[-1]
+        if len(excess):
+            # One wild value must not stretch the scale, or all lesser ones would look alike.
+            excess = excess.clip(max=5 * np.median(excess))
         levels = np.log((n + 1) / (counts + 1))
         return cls(values, levels, len(excess) + _PRIOR_COUNT, float(excess.sum()) + noise)
 
@@ -65,91 +67,115 @@ class Tail(NamedTuple):
 
 
 @part
-class LengthEffects(NamedTuple):
-    """How the measures of normal sequences grow with their number of steps, ``n``."""
+class Trend(NamedTuple):
+    """How the total surprisal of a normal sequence depends on its number of steps, ``n``.
 
-    total_mean: np.ndarray
+    The total is taken less what the symbols' frequencies explain, so it judges their order.
+    """
+
+    mean: np.ndarray
     """The coefficients of 1 and ``n``."""
-    total_variance: np.ndarray
+    variance: np.ndarray
     """The coefficients of ``n``, for steps that vary, and ``n ** 2``, for whole sequences."""
-    peak_slope: float
-    """The coefficient of ``log(n)``, as for the largest of ``n`` exponential values."""
 
     @classmethod
     def of(cls, normal: Measures) -> Self:
-        slope = _upper_slope(normal)
-        first = cls._fit(normal.lengths + 1.0, normal.totals, slope)
-        # Least squares would follow a few anomalies among the rows, so fit again without them.
-        sizes = np.abs(first.overall(normal))
-        is_usual = sizes <= np.quantile(sizes, 1 - _TRIMMED, method="higher")
-        return cls._fit(normal.lengths[is_usual] + 1.0, normal.totals[is_usual], slope)
-
-    @classmethod
-    def _fit(cls, n: np.ndarray, totals: np.ndarray, peak_slope: float) -> Self:
+        n = normal.lengths + 1.0
+        totals = np.add.reduceat(normal.surprisals - normal.rarities, normal.starts)
         powers = np.column_stack([1 / n, np.ones(len(n))])
         root = np.sqrt(n)
         mean = np.linalg.lstsq(powers * root[:, None], totals / root, rcond=None)[0]
         squares = (totals / n - powers @ mean) ** 2
         variance = nnls(powers * n[:, None], squares * n)[0]
-        return cls(mean, np.maximum(variance, [_LEAST_DEVIATION**2, 0]), peak_slope)
+        return cls(mean, np.maximum(variance, [_LEAST_DEVIATION**2, 0]))
 
-    def overall(self, measures: Measures) -> np.ndarray:
-        """Give each total's z-score among normal sequences of its length."""
-        n = measures.lengths + 1.0
-        excess = measures.totals - self.total_mean[0] - self.total_mean[1] * n
-        return excess / np.sqrt(self.total_variance[0] * n + self.total_variance[1] * n**2)
+    def z_scores(self, totals: np.ndarray, n: np.ndarray) -> np.ndarray:
+        excess = totals - self.mean[0] - self.mean[1] * n
+        return excess / np.sqrt(self.variance[0] * n + self.variance[1] * n**2)
 
-    def statistics(self, measures: Measures) -> list[np.ndarray]:
-        """Give what each of ``TESTS`` looks at."""
-        steps = measures.peaks - self.peak_slope * np.log1p(measures.lengths)
-        # An empty sequence has no step.
-        steps[measures.lengths == 0] = -1e9
-        ends, gaps, imbalances = measures.ends, measures.length_gaps, measures.imbalances
-        return [self.overall(measures), steps, ends, gaps, imbalances]
+    def statistics(self, measures: Measures, finished: bool) -> list[np.ndarray]:
+        """Give what each of ``TESTS`` looks at. Unless finished, none falls as a sequence grows."""
+        starts, lengths = measures.starts, measures.lengths
+        excess = measures.surprisals - measures.rarities
+        if finished:
+            overall = self.z_scores(np.add.reduceat(excess, starts), lengths + 1.0)
+            peaks = np.maximum(measures.peaks(), measures.ends)
+            gaps, counts = measures.length_gaps, measures.imbalances
+        else:
+            overall = measures.largest(self.z_scores(*_running_totals(excess, starts, lengths + 1)))
+            peaks = measures.largest(measures.surprisals)
+            gaps, counts = measures.overruns, measures.surpluses
+        return [overall, peaks, gaps, counts, measures.stillness]
 
 
-def _upper_slope(normal: Measures) -> float:
-    """Give the slope of the largest peaks on the log of the length, by quantile regression."""
-    has_steps = normal.lengths > 0
-    peaks = normal.peaks[has_steps]
-    sizes = np.log1p(normal.lengths[has_steps])
-    if len(np.unique(sizes)) < 2:
-        return 0.0
-    n_upper = math.ceil(_UPPER_SHARE * len(peaks))
-
-    def loss(slope: float) -> float:
-        residuals = peaks - slope * (sizes - sizes.mean())
-        return np.partition(residuals, -n_upper)[-n_upper:].mean()
-
-    return float(minimize_scalar(loss, bounds=(0, np.ptp(peaks) + 1), method="bounded").x)
+def _running_totals(
+    values: np.ndarray, starts: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give, at each step, the sum of its sequence's values so far, and how many they are."""
+    # One cumulative sum over all the sequences would let a huge value blur the later ones.
+    totals = np.concatenate([np.zeros(0), *map(np.cumsum, np.split(values, starts[1:]))])
+    return totals, np.arange(1.0, len(values) + 1) - np.repeat(starts, sizes)
 
 
 @part
-class Calibration(NamedTuple):
-    """The distribution of each test's statistic among normal sequences."""
+class Alarm(NamedTuple):
+    """Each test's distribution among normal sequences, and the oddness that raises an alarm."""
 
-    length_effects: LengthEffects
+    finished: bool
+    trend: Trend
     tails: list[Tail]
+    unseen_level: float
+    """The level of a symbol that training never saw. Zero where such symbols are common."""
+    threshold: float
 
     @classmethod
-    def of(cls, normal: Measures) -> Self:
-        effects = LengthEffects.of(normal)
+    def of(cls, held_out: Measures, in_sample: Measures, rate: float, finished: bool) -> Self:
+        """Calibrate for a false-alarm ``rate``, on the training rows' two kinds of measures."""
+        trend = Trend.of(held_out)
         # Where lengths vary at all, one step more or fewer is noise.
-        gap = min(np.log1p(normal.lengths).std(), np.mean(1 / (normal.lengths + 1)))
-        noises = [_LENGTH_NOISE + gap if test == "length" else _NOISE for test in TESTS]
-        return cls(effects, list(map(Tail.of, effects.statistics(normal), noises)))
+        gap = min(np.log1p(held_out.lengths).std(), np.mean(1 / (held_out.lengths + 1)))
+        noises = [_ROUNDING + gap if test == "length" else _NOISE for test in TESTS]
+        tails = list(map(Tail.of, trend.statistics(held_out, finished), noises))
+        alarm = cls(finished, trend, tails, 0.0, 0.0)
+        oddness = alarm.oddness(held_out)
 
-    def levels(self, measures: Measures) -> np.ndarray:
-        """Give the level of each of ``TESTS``, of shape (n_tests, n_sequences)."""
-        return np.array(list(map(Tail.level, self.tails, self.length_effects.statistics(measures))))
+        # An unseen symbol always raises an alarm, if that leaves about half of them for the rest.
+        n_rows, n_unseen = len(oddness), held_out.has_unseen.sum()
+        is_unseen_rare = n_unseen <= 1 + rate * n_rows / 2 and n_unseen < n_rows
+        if is_unseen_rare:
+            oddness = oddness[~held_out.has_unseen]
+            rate = max(rate - n_unseen / n_rows, rate / 2)
+        limit = _threshold(oddness, alarm.oddness(in_sample), rate)
+        unseen_level = max(limit, _RARE) + math.log(n_rows) if is_unseen_rare else 0.0
+        return alarm._replace(unseen_level=unseen_level, threshold=limit)
+
+    def levels(self, measures: Measures) -> dict[str, np.ndarray]:
+        """Give each test's level for each sequence."""
+        statistics = self.trend.statistics(measures, self.finished)
+        levels = dict(zip(TESTS, map(Tail.level, self.tails, statistics), strict=True))
+        ends = measures.ends if self.finished else np.full(len(measures.ends), ABSENT)
+        return levels | {
+            "unseen": self.unseen_level * measures.has_unseen,
+            "end": self.tails[TESTS.index("step")].level(ends),
+        }
 
     def oddness(self, measures: Measures) -> np.ndarray:
-        """Combine the levels: about the largest of them."""
         levels = self.levels(measures)
-        # The other tests are for what is rare. Below that they are faded out, which leaves the
-        # ranking of ordinary sequences to the overall test, the most informative there.
-        levels[1:] -= 2 * np.maximum(_RARE - levels[1:], 0)
-        return logsumexp(levels, axis=0)
+        del levels["end"]  # The step test has counted it.
+        return combined(levels)
+
+
+def combined(levels: dict[str, np.ndarray]) -> np.ndarray:
+    """Give about the largest of the levels.
+
+    The tests other than ``overall`` are for what is rare. Below that they are faded out, which
+    leaves the ranking of ordinary sequences to the one test that is informative there.
+    """
+    faded = [
+        level if test == "overall" else level - 2 * np.maximum(_RARE - level, 0)
+        for test, level in levels.items()
+    ]
+    return logsumexp(faded, axis=0)
 
 
 def far_out(measures: Measures) -> np.ndarray:
@@ -166,8 +192,8 @@ def far_out(measures: Measures) -> np.ndarray:
     Benjamini, Y. and Hochberg, Y. (1995). Controlling the false discovery rate. Journal of the
     Royal Statistical Society B, 57(1).
     """
-    effects = LengthEffects.of(measures)
-    statistics = np.delete(effects.statistics(measures), TESTS.index("length"), axis=0)
+    of_every_test = Trend.of(measures).statistics(measures, finished=True)
+    statistics = np.delete(of_every_test, TESTS.index("length"), axis=0)
     wide, narrow = _YARDSTICK_SHARES
     lower, upper = np.quantile(statistics, [1 - wide, 1 - narrow], axis=1, keepdims=True)
     scales = np.maximum((upper - lower) / math.log(wide / narrow), _LEAST_YARDSTICK)
@@ -178,7 +204,7 @@ def far_out(measures: Measures) -> np.ndarray:
     return farthest[is_far[farthest]]
 
 
-def threshold(held_out: np.ndarray, in_sample: np.ndarray, rate: float) -> float:
+def _threshold(held_out: np.ndarray, in_sample: np.ndarray, rate: float) -> float:
     """Give the oddness that about ``rate`` of new normal sequences exceed, or fewer.
 
     A new sequence is as likely to take any rank among the ``n`` held-out ones, so it passes the

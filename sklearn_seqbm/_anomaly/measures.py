@@ -5,53 +5,79 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._input.corpus import Corpus
+from .._input.corpus import Corpus, offsets_of
 from .._input.frames import RealFrames
 from .._input.reading import Reading
 from .._parts import part
 from .._sequence_model.base import SequenceModel
-from .invariants import Invariants
+from .counts import CountTails, Invariants
+from .signals import Liveliness
 
-Rows = Reading | RealFrames
+Sequences = Reading | RealFrames
 """Sequences that have been read, which the models take as ``X``."""
 
+ABSENT = -1e9
+"""The value of a measure that does not apply, which is below every normal one."""
+NEXT_SHARE = 0.25
 _IMPOSSIBLE = 1e4
 """The surprisal, in nats, that stands for a probability of zero."""
-_NEXT_SHARE = 0.25
-_FREQUENCY_SHARE = 0.75
 
 
 class Measures(NamedTuple):
-    """Each has a value for each sequence."""
+    """The first two have a value for each step and each end, and the rest for each sequence."""
 
+    surprisals: np.ndarray
+    rarities: np.ndarray
+    """The surprisal under the symbols' frequencies alone. Zero for frames."""
     lengths: np.ndarray
-    peaks: np.ndarray
-    """The largest surprisal of a step, with a part of the next one's."""
-    totals: np.ndarray
-    """The sum of the surprisals, less a part of what the symbols' frequencies explain."""
     ends: np.ndarray
-    """The surprisal of the end."""
+    """The surprisal of the end, for symbols. That of frames is not on the scale of densities."""
     length_gaps: np.ndarray
     """The distance to the nearest training length, in logarithms."""
+    overruns: np.ndarray
+    """The same, but zero unless the sequence is longer than them all."""
     imbalances: np.ndarray
     """How far the symbols' counts break the invariants."""
+    surpluses: np.ndarray
+    """The rarity of the count that is most unusually high."""
+    stillness: np.ndarray
+    has_unseen: np.ndarray
 
     @classmethod
     def concatenate(cls, parts: list[Self]) -> Self:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
+    @property
+    def starts(self) -> np.ndarray:
+        """The index of each sequence's first step, or of its end if it is empty."""
+        return offsets_of(self.lengths + 1)[:-1]
 
-def take(rows: Rows, indices: np.ndarray) -> Rows:
+    def largest(self, values: np.ndarray) -> np.ndarray:
+        """Give the largest of a value for each step, within each sequence. Ends are left out."""
+        values = values.copy()
+        values[self.starts + self.lengths] = ABSENT
+        return np.maximum.reduceat(values, self.starts)
+
+    def peaks(self) -> np.ndarray:
+        """Give each sequence's largest surprisal; for symbols, with a part of the next one's.
+
+        A wrong symbol surprises on the way out too, which one that is merely rare does not.
+        """
+        shares = np.repeat(np.where(self.ends == ABSENT, 0, NEXT_SHARE), self.lengths + 1)
+        return self.largest(self.surprisals + shares * np.roll(self.surprisals, -1))
+
+
+def take(rows: Sequences, indices: np.ndarray) -> Sequences:
     """Give these sequences. They are no longer the user's table, whose checks are done."""
     if isinstance(rows, Reading):
         return replace(rows, corpus=rows.corpus.take(indices), columns=None)
     return replace(rows.take(indices), columns=None)
 
 
-def surprisals(model: Any, rows: Rows) -> np.ndarray:
+def surprisals(model: Any, rows: Sequences) -> np.ndarray:
     """Give the surprisal of each step and each end, in one flat array."""
     if isinstance(model, SequenceModel):
-        values = -model._log_proba_along(_codes(model, rows))
+        values = -model._log_proba_along(model._encode(rows, "ignore"))
     else:
         # A model of sequences of given lengths has no end, which then surprises nobody.
         pairs = zip(model.surprisal(rows), rows.corpus.lengths, strict=True)
@@ -60,52 +86,57 @@ def surprisals(model: Any, rows: Rows) -> np.ndarray:
     return np.nan_to_num(values, posinf=_IMPOSSIBLE)
 
 
-def _codes(model: SequenceModel, rows: Rows) -> Corpus:
-    """Encode without a warning: to report unknown symbols is the detector's own job."""
-    return model._encode(rows, "error" if model.handle_unknown == "error" else "ignore")
-
-
 @part
-class Habits(NamedTuple):
+class Profile(NamedTuple):
     """What the training rows show, beyond what the model of their steps has learnt."""
 
     lengths: np.ndarray
     """The distinct lengths, in order."""
-    invariants: Invariants | None
-    """None for frames."""
+    invariants: Invariants | None = None
+    count_tails: CountTails | None = None
+    liveliness: Liveliness | None = None
 
     @classmethod
-    def of(cls, model: Any, rows: Rows, n_rows: int) -> Self:
+    def of(cls, model: Any, rows: Sequences, n_rows: int) -> Self:
         """Summarise the rows that ``model`` was fitted on, which may be a fold of ``n_rows``."""
         lengths = np.unique(rows.corpus.lengths)
-        if not isinstance(model, SequenceModel):
-            return cls(lengths, None)
-        return cls(lengths, Invariants.of(_codes(model, rows), len(model.symbols_), n_rows))
+        if isinstance(rows, RealFrames):
+            return cls(lengths, liveliness=Liveliness.of(rows))
+        corpus = model._encode(rows, "ignore")
+        n_codes = len(model.symbols_)
+        return cls(lengths, Invariants.of(corpus, n_codes, n_rows), CountTails.of(corpus, n_codes))
 
-    def length_gaps(self, lengths: np.ndarray) -> np.ndarray:
+    def measure(self, model: Any, rows: Sequences) -> Measures:
+        """Measure sequences against this profile and its model."""
+        values = surprisals(model, rows)
+        lengths = rows.corpus.lengths
         above = self.lengths.searchsorted(lengths)
         neighbors = self.lengths.take([above - 1, above], mode="clip")
-        return np.abs(np.log1p(lengths) - np.log1p(neighbors)).min(axis=0)
+        gaps = np.abs(np.log1p(lengths) - np.log1p(neighbors)).min(axis=0)
+        overruns = np.where(lengths > self.lengths[-1], gaps, 0)
 
-    def measure(self, model: Any, rows: Rows) -> Measures:
-        """Measure sequences against these habits and their model."""
-        lengths = rows.corpus.lengths
-        starts = rows.corpus.offsets[:-1] + np.arange(len(lengths))
-        values = surprisals(model, rows)
-        totals = np.add.reduceat(values, starts)
-        ends = values[starts + lengths]
-        # A wrong step surprises on the way out too, which a step that is merely rare does not.
-        pairs = values + _NEXT_SHARE * np.roll(values, -1)
-        pairs[starts + lengths] = -np.inf
-        peaks = np.maximum.reduceat(pairs, starts)
+        no_ends = np.full(len(lengths), ABSENT)
+        zeros = np.zeros(len(lengths))
+        measures = Measures(
+            values, 0 * values, lengths, no_ends, gaps, overruns, zeros, zeros, zeros, zeros > 0
+        )
+        if isinstance(rows, Reading):
+            return self._with_counts(measures, model, model._encode(rows, "ignore"))
+        if self.liveliness is not None:
+            return measures._replace(stillness=self.liveliness.stillness(rows))
+        return measures
 
-        imbalances = np.zeros(len(lengths))
+    def _with_counts(self, measures: Measures, model: SequenceModel, corpus: Corpus) -> Measures:
+        counts = model._symbol_counts_ + 0.5
+        ended = corpus.ended(len(counts) - 2)
+        measures = measures._replace(
+            ends=measures.surprisals[ended.offsets[1:] - 1],
+            rarities=np.log(counts.sum() / counts)[ended.codes],
+            has_unseen=np.logical_or.reduceat(ended.codes == len(counts) - 1, measures.starts),
+        )
         if self.invariants is not None:
-            corpus = _codes(model, rows)
-            imbalances = self.invariants.imbalance(corpus)
-            # Normal sequences differ much in how rare their symbols are. Discounting that leaves
-            # more of the total to their order; discounting all of it would hide rare symbols.
-            counts = model._symbol_counts_ + 0.5
-            rarities = np.log(counts.sum() / counts)[corpus.ended(len(counts) - 2).codes]
-            totals -= _FREQUENCY_SHARE * np.add.reduceat(rarities, starts)
-        return Measures(lengths, peaks, totals, ends, self.length_gaps(lengths), imbalances)
+            measures = measures._replace(imbalances=self.invariants.imbalance(corpus))
+        if self.count_tails is not None and len(corpus):
+            rarest = self.count_tails.rarities(corpus, len(counts)).max(axis=1)
+            measures = measures._replace(surpluses=rarest.toarray().ravel())
+        return measures

@@ -2,6 +2,7 @@
 
 import math
 
+from ..._parts import plain_part
 from ..entries import Saved, Steps
 
 
@@ -13,4 +14,24 @@ def _migrate_generative(saved: Saved) -> None:
         saved["_log_floor_"] = -math.inf
 
 
-STEPS: Steps = {"GenerativeClassifier": _migrate_generative}
+def _migrate_detector(saved: Saved) -> None:
+    saved["input_type"] = "auto"
+    if "_habits_" not in saved:
+        return
+    saved["_profile_"] = saved.pop("_habits_") | {"__part__": "Profile"}
+    calibration = saved.pop("_calibration_")
+    effects = calibration["length_effects"]
+    saved["_alarm_"] = plain_part(
+        "RetiredAlarm",
+        trend=plain_part("Trend", mean=effects["total_mean"], variance=effects["total_variance"]),
+        peak_slope=effects["peak_slope"],
+        tails=calibration["tails"],
+        threshold=-saved["offset_"],
+    )
+    saved["_open_alarm_"] = None
+
+
+STEPS: Steps = {
+    "GenerativeClassifier": _migrate_generative,
+    "SequenceAnomalyDetector": _migrate_detector,
+}
