@@ -123,10 +123,12 @@ def is_signal(values: np.ndarray, lengths: np.ndarray) -> bool:
     values = values[:_ENOUGH_STEPS].astype(float)
     rows, values = rows[np.isfinite(values)], values[np.isfinite(values)]
     levels, ranks = np.unique(values, return_inverse=True)
+    if len(levels) < _SIGNAL_LEVELS:
+        return False
     shuffled = ranks[np.lexsort((np.random.default_rng(0).random(len(rows)), rows))]
     moves, jumps = (np.diff(order)[np.diff(rows) == 0] for order in (ranks, shuffled))
     moves, jumps = moves[moves != 0], jumps[jumps != 0]
-    if len(levels) < _SIGNAL_LEVELS or not len(moves):
+    if not len(moves):
         return False
     return bool(0.25 < np.mean(moves > 0) < 0.75 and abs(moves).mean() < abs(jumps).mean() / 2)
 

@@ -3,7 +3,6 @@
 pandas is optional, so its objects are recognised by their methods.
 """
 
-from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -57,29 +56,35 @@ def _nested_rows(table: Any) -> list[Any]:
     return recordings
 
 
-def _are_ids_and_times(ids: np.ndarray, times: np.ndarray) -> bool:
-    """Tell whether time rises within each id, in rows that are ordered by id or by time."""
-    n_ids = ids.max() + 1
-    if not 2 <= n_ids <= min(len(ids) / 3, len(ids) - _LEAST_STEPS):
-        return False
-    is_ordered = np.count_nonzero(np.diff(ids)) < n_ids or (times[1:] >= times[:-1]).all()
-    order = np.argsort(ids, kind="stable")
-    rises = times[order][1:] > times[order][:-1]
-    return bool(is_ordered and rises[np.diff(ids[order]) == 0].all())
+def _id_and_time(columns: dict[Any, np.ndarray]) -> tuple[Any, Any] | None:
+    """Name a column of ids and one that rises within each id, in rows ordered by one of the two."""
+    times = {name: column for name, column in columns.items() if column.dtype.kind in "iufmM"}
+    sorted_times = {name: time for name, time in times.items() if (time[1:] >= time[:-1]).all()}
+    for key, column in columns.items():
+        values = column.astype(str) if column.dtype == object else column
+        _, ids = np.unique(values, return_inverse=True)
+        n_ids = ids.max() + 1
+        if not 2 <= n_ids <= min(len(column) / 3, len(column) - _LEAST_STEPS):
+            continue
+        is_grouped = np.count_nonzero(np.diff(ids)) < n_ids
+        order = np.argsort(ids, kind="stable")
+        is_same_id = np.diff(ids[order]) == 0
+        for name, time in (times if is_grouped else sorted_times).items():
+            if (time[order][1:] > time[order][:-1])[is_same_id].all():
+                return key, name
+    return None
 
 
 def refuse_long_table(X: Any, names: list[Any]) -> None:
     """Refuse a table with a row for each step, which says whose step it is and when."""
     if len(names) < 3 or len(set(names)) < len(names) or len(X) <= _LEAST_STEPS:
         return
-    columns = {name: np.asarray(X[name])[:_ENOUGH_ROWS] for name in names[:_ENOUGH_COLUMNS]}
-    ids = {name: np.unique(columns[name].astype(str), return_inverse=True)[1] for name in columns}
-    for key, time in permutations(columns, 2):
-        if columns[time].dtype.kind in "iufmM" and _are_ids_and_times(ids[key], columns[time]):
-            others = [name for name in names if name not in (key, time)]
-            raise ValueError(
-                f"X seems to have a row for each step, with an id in column {key!r} and a time in "
-                f"column {time!r}. Make a sequence of each id: "
-                f"X.groupby({key!r}, sort=False)[{others!r:.200}]. If each row really is a "
-                "sequence, pass np.asarray(X)."
-            )
+    head = X.head(_ENOUGH_ROWS) if hasattr(X, "head") else X
+    found = _id_and_time({name: np.asarray(head[name]) for name in names[:_ENOUGH_COLUMNS]})
+    if found:
+        others = [name for name in names if name not in found]
+        raise ValueError(
+            f"X seems to have a row for each step, with an id in column {found[0]!r} and a time in "
+            f"column {found[1]!r}. Make a sequence of each id: X.groupby({found[0]!r}, sort=False)"
+            f"[{others!r:.200}]. If each row really is a sequence, pass np.asarray(X)."
+        )
