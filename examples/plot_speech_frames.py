@@ -9,7 +9,7 @@ the task is to name the speaker. The frames go in as they are: of unequal length
 # %%
 # How many hidden units?
 # ----------------------
-# With none, only each speaker's linear prediction of a frame from the last is left.
+# With none, the fixed filters and each speaker's linear prediction of a frame are left.
 import os
 
 import matplotlib.pyplot as plt
@@ -42,9 +42,16 @@ ax.set(xlabel="Hidden units for each speaker", ylabel="Held-out log loss")
 # --------------------------------
 # Each column is a frame's share of every speaker's score. Their sums give the probabilities.
 utterance = test_utterances[200]
-_, (top, bottom) = plt.subplots(2, figsize=(7, 6), layout="constrained")
-top.plot(utterance[:, :4], label=["c1", "c2", "c3", "c4"])
-top.set(xlabel="Frame", ylabel="Coefficient", title=f"Spoken by {test_speakers[200]}")
-top.legend(ncols=4)
-EvidenceDisplay.from_estimator(best, utterance, ax=bottom)
+display = EvidenceDisplay.from_estimator(best, utterance)
+display.ax_.set_title(f"Spoken by {test_speakers[200]}")
+
+# %%
+# The evidence of each coefficient
+# --------------------------------
+# The same score, divided among the features. The last row of the explanation belongs to none.
+(evidence,) = best.explain([utterance], by="feature")
+speaker = evidence.sum(axis=0).argmax()
+_, ax = plt.subplots(figsize=(5, 3), layout="constrained")
+ax.bar(range(1, 13), evidence[:-1, speaker])
+ax.set(xlabel="Cepstral coefficient", ylabel=f"Evidence for {best.classes_[speaker]} (nats)")
 plt.show()

@@ -33,14 +33,12 @@ from sklearn_seqbm.plotting import HiddenActivityDisplay, HintonDisplay
 
 QUICK = bool(os.environ.get("SEQBM_QUICK"))
 N_PER_CLASS, SEEDS, LIMIT = (150, range(1), 5) if QUICK else (1000, range(3), 200)
+ONE_SYMBOL = {"window": 1, "n_positions": 0, "embedding_size": 0, "n_shared": 0}
+EXACT = {**ONE_SYMBOL, "generative_weight": 1, "inference": "exact", "max_iter": min(LIMIT, 100)}
 PAPER = {
-    "window": 1,
-    "n_positions": 0,
-    "embedding_size": 0,
-    "n_shared": 0,
+    **ONE_SYMBOL,
     "ngram_order": 0,
     "pair_span": 0,
-    "generative_weight": 0,
     "solver": "cg",
     "validation_fraction": 0.5,
     "max_iter": LIMIT,
@@ -87,9 +85,7 @@ def models_for(n):
         "network, split": MeanFieldStringClassifier(2 * n, n_groups=2, **PAPER),
         "network, full": MeanFieldStringClassifier(2 * n, n_groups=1, **PAPER),
         "our defaults": MeanFieldStringClassifier(),
-        "ours, exact": MeanFieldStringClassifier(
-            2 * n, inference="exact", max_iter=min(LIMIT, 100)
-        ),
+        "ours, exact": MeanFieldStringClassifier(2 * n, **EXACT),
     }
 
 

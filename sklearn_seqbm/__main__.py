@@ -21,8 +21,13 @@ _VARIANTS: list[dict[str, Any]] = [
     {"gradient": "cd"},
     {"n_symbol_classes": 2},
     {"inference": "exact"},
-    {"inference": "exact", "generative_weight": 1.0},
-    {"generative_weight": 1.0},
+    {
+        "inference": "exact",
+        "generative_weight": 1.0,
+        "window": 1,
+        "embedding_size": 0,
+        "n_shared": 0,
+    },
 ]
 _QUERIES = ("predict", "predict_proba", "score_samples", "transform", "explain", "decode")
 _DRAWS: list[tuple[str, dict[str, Any]]] = [

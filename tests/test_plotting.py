@@ -13,6 +13,7 @@ from support.models import (
     fit,
     gaussian_hmm,
     generative,
+    generative_gaussian,
     hmm,
     mean_field,
     ngram,
@@ -116,6 +117,15 @@ def test_the_drawn_evidence_sums_to_the_prediction(make, sequence):
     assert drawn.shape[1] <= 301 and display.symbols == [*sequence, END]
     np.testing.assert_allclose(softmax(drawn.sum(axis=1)), np.sort(proba)[::-1], atol=1e-4)
     assert display.ax_.get_yticklabels()[0].get_text() == f"{proba.argmax()} ({proba.max():.0%})"
+
+
+@pytest.mark.parametrize("make", [mean_field, generative_gaussian])
+def test_a_signal_is_drawn_under_its_evidence(make):
+    signals = np.random.default_rng(0).normal(size=(6, 400, 2))
+    display = plotting.EvidenceDisplay.from_estimator(make().fit(signals, [0, 1] * 3), signals[0])
+    drawn = [line.get_ydata() for line in display.signal_ax_.lines]
+    np.testing.assert_array_equal(drawn, signals[0].T)
+    assert display.signal_ax_.get_xlim() == display.ax_.get_xlim()
 
 
 def binary():

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, train_test_split
 
+_SPACED_SETS = {"spoken_digits", "questions", "system_calls"}
+
 
 class Split(NamedTuple):
     """``reference`` is what the test set is judged against, where that is not its likelihood."""
@@ -58,7 +60,7 @@ def labelled(folder: Path, name: str) -> Split:
         members = (rng.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels))
         rows = np.concatenate([rows[: int(size)] for rows in members])
         train, labels = [train[row] for row in rows], labels[rows]
-    return Split(train, test, " " if name == "spoken_digits" else None, labels, truth)
+    return Split(train, test, " " if name in _SPACED_SETS else None, labels, truth)
 
 
 class Signals(NamedTuple):

@@ -19,6 +19,16 @@ from _anomalies import anomaly_rows
 from _data import Split, chorales, hold_out, labelled, sequences, signals
 from _linear import one_hot, tfidf
 from _signals import MiniRocket, tuned_hmms
+from _suites import (
+    MOTIF,
+    STRING_SETS,
+    Measures,
+    Row,
+    motif_strings,
+    string_rows,
+    term_variants,
+    ucr_rows,
+)
 from scipy.special import log_softmax
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -42,10 +52,6 @@ from sklearn_seqbm.datasets import (
     make_agreement_strings,
     make_cross_product_strings,
 )
-
-Measures = dict[str, float]
-Row = tuple[str, bool, Callable[[int], Measures]]
-"""A model's name, whether it is ours, and the function from a seed to its test measures."""
 
 
 def judge_scores(split: Split, scores: np.ndarray, name: str) -> Measures:
@@ -137,8 +143,8 @@ def classifier_rows(folder: Path, name: str) -> Iterator[Row]:
 
     logistic = partial(LogisticRegression, solver="newton-cg")
     yield "MeanFieldStringClassifier()", True, ours
-    yield "... n_hidden=0", True, partial(ours, n_hidden=0)
-    yield "... the modules alone", True, partial(ours, ngram_order=0, pair_span=0)
+    for variant, parameters in term_variants("pair_span").items():
+        yield variant, False, partial(ours, **parameters)
     svms = [LinearSVC(C=C, random_state=0) for C in (0.2, 0.5, 1, 3)]
     yield "TF-IDF, LinearSVC", False, partial(best_of, on_tfidf(svms))
     yield (
@@ -169,7 +175,8 @@ def signal_rows(folder: Path, name: str) -> Iterator[Row]:
         return partial(judge, lambda X, y, seed: clone(model).set_params(random_state=seed))
 
     yield "MeanFieldStringClassifier()", True, as_given(MeanFieldStringClassifier())
-    yield "... n_hidden=1", True, as_given(MeanFieldStringClassifier(1))
+    for variant, parameters in term_variants("n_filters").items():
+        yield variant, False, as_given(MeanFieldStringClassifier(**parameters))
     yield "hmmlearn, with deltas", False, partial(judge, tuned_hmms)
     yield "MiniRocket, padded", False, as_given(MiniRocket("pad"))
     yield "MiniRocket, stretched", False, as_given(MiniRocket("stretch"))
@@ -181,7 +188,8 @@ def signal_sample_rows(folder: Path, name: str) -> Iterator[Row]:
     def ours(seed: int) -> Measures:
         model = MeanFieldStringClassifier(random_state=seed).fit(train, labels)
         judge = GenerativeClassifier(GaussianHMMSequenceModel(), random_state=0).fit(train, labels)
-        return {"class agreed": judge.score(*model.sample(900))}
+        samples = model.sample(900)
+        return {"class kept": model.score(*samples), "class agreed": judge.score(*samples)}
 
     yield "MeanFieldStringClassifier()", True, ours
 
@@ -208,22 +216,33 @@ def sample_rows(folder: Path, name: str) -> Iterator[Row]:
         model = MeanFieldStringClassifier(random_state=seed).fit(split.train, split.labels)
         samples, asked = model.sample(4000)
         judge = make_pipeline(tfidf(5), LinearSVC(random_state=0)).fit(split.train, split.labels)
-        ratios = []
+        leads = []
         for label in model.classes_:
-            trigram = NGramSequenceModel(3, handle_unknown="ignore")
-            trigram.fit(np.array(split.train)[split.labels == label])
-            made, real = (
-                np.array(samples)[asked == label],
-                np.array(split.test)[split.reference == label],
-            )
-            ratios.append(np.log(trigram.perplexity(made)) / np.log(trigram.perplexity(real)))
+            five_gram = NGramSequenceModel(5, handle_unknown="ignore")
+            five_gram.fit(np.array(split.train)[split.labels == label])
+            made = np.array(samples)[asked == label]
+            real = np.array(split.test)[split.reference == label]
+            leads.append(lowest_tenth(five_gram, made) - lowest_tenth(five_gram, real))
         return {
+            "class kept": model.score(samples, asked),
             "class agreed": judge.score(samples, asked),
             "new": 1 - np.isin(samples, split.train).mean(),
-            "worst cost ratio": max(ratios),
+            "distinct": len(set(samples)) / len(samples),
+            "least lead of the lowest tenth": min(leads),
         }
 
+    def lowest_tenth(model: NGramSequenceModel, names: np.ndarray) -> float:
+        """Give the tenth percentile of the names' log-probability for each symbol."""
+        return np.quantile(model.score_samples(names) / (np.char.str_len(names) + 1), 0.1)
+
+    def with_motif(seed: int) -> Measures:
+        model = MeanFieldStringClassifier(random_state=seed).fit(*motif_strings(800, 60, 0))
+        samples, asked = model.sample(200, y=1)
+        has_motif = [MOTIF in sample for sample in samples]
+        return {"class kept": model.score(samples, asked), "with the motif": np.mean(has_motif)}
+
     yield "MeanFieldStringClassifier()", True, ours
+    yield "... of bases with a motif", True, with_motif
 
 
 def count_cost_rows(folder: Path, name: str) -> Iterator[Row]:
@@ -258,8 +277,10 @@ def cross_product_rows(folder: Path, name: str) -> Iterator[Row]:
         return {f"errors in {len(draws)} draws": ours, "Bayes": bayes, "ratio": ours / bayes}
 
     yield "MeanFieldStringClassifier()", False, errors
-    yield '... inference="exact"', False, partial(errors, inference="exact")
-    yield "... on further draws", False, partial(errors, draws=range(5, 35), inference="exact")
+    exact = {"n_hidden": 6, "window": 1, "n_positions": 0, "embedding_size": 0, "n_shared": 0}
+    exact |= {"generative_weight": 1.0, "inference": "exact"}
+    yield "... the exact generative model", False, partial(errors, **exact)
+    yield "... on further draws", False, partial(errors, draws=range(5, 35), **exact)
 
 
 def chorale_rows(folder: Path, name: str) -> Iterator[Row]:
@@ -303,7 +324,8 @@ SETS = {
     ),
     **dict.fromkeys(["place_names:30", "surnames:30", "pen_digits:30"], classifier_rows),
     **dict.fromkeys(["spoken_digit_frames", "japanese_vowels"], signal_rows),
-    **dict.fromkeys(["GunPoint", "ArrowHead", "ItalyPowerDemand", "OSULeaf"], signal_rows),
+    "ucr": ucr_rows,
+    **dict.fromkeys([*STRING_SETS, "motif"], string_rows),
     **dict.fromkeys(["hdfs", "job_logs", "click_logs"], anomaly_rows),
     "samples": sample_rows,
     "signal_samples": signal_sample_rows,
@@ -333,11 +355,14 @@ def main() -> None:
     parser.add_argument(
         "--peer-seeds", type=int, default=1, help="runs of every other row; 0 skips"
     )
+    parser.add_argument("--models", default="", help="run only the rows whose name has this text")
     options = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     print("| set | model | test measures (mean ± standard deviation) |\n|---|---|---|")
     for name in options.sets:
         for model, is_ours, run in SETS[name](options.data, name):
+            if options.models not in model:
+                continue
             with threadpool_limits(1):
                 runs = [
                     run(seed) for seed in range(options.seeds if is_ours else options.peer_seeds)

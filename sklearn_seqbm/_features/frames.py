@@ -8,9 +8,10 @@ import numpy as np
 from .._input.corpus import Corpus
 from .._input.frames import RealFrames
 from .._input.scaling import Scaling
-from .._training.rows import Rows
 
 MAX_DEVIATIONS = 1000  # A wilder value says no more, and could overflow single precision.
+BOUND = 5.0
+"""Terms whose scores grow with a value clip it to this many standard deviations."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,3 @@ def completed(scaling: Scaling, frames: RealFrames, weights: np.ndarray) -> Scal
     shift = np.where(np.isclose(latest.mean, scaling.mean, 1e-13, 0), 0, latest.mean - scaling.mean)
     spread = np.hypot(latest.scale, shift)
     return scaling._replace(scale=np.where(scaling.scale > 0, scaling.scale, spread))
-
-
-def sorted_by_value(rows: Rows) -> Rows:
-    """Put rows of frames in an order that, unlike their hashes', survives a change of units."""
-    corpus = rows.corpus
-    assert isinstance(corpus, FrameCorpus)
-    features = np.sqrt(np.arange(corpus.table.shape[1]) + 2.0)
-    projections = corpus.frames @ features * np.sqrt(corpus.positions() + 2.0)
-    totals = np.bincount(corpus.per_symbol(np.arange(len(rows))), projections, len(rows))
-    return rows.take(np.lexsort([totals, rows.labels]))

@@ -23,9 +23,15 @@ class WeightAttributes:
 
     @property
     def pair_blend_(self) -> float:
-        """The weight of the pair couplings."""
+        """The weight of the pairs and runs."""
         check_is_fitted(self)
         return self._machine_.blend.weights.get("pairs", 0.0)
+
+    @property
+    def filter_blend_(self) -> float:
+        """The weight of the filters."""
+        check_is_fitted(self)
+        return self._machine_.blend.weights.get("filters", 0.0)
 
     @property
     def embeddings_(self) -> np.ndarray:
@@ -43,7 +49,7 @@ class WeightAttributes:
         if modules.frame_windows:
             raise AttributeError("This classifier was fitted on frames: see frame_weights_.")
         by_vector = self._input_weights(modules.shape.window)
-        return by_vector if modules.shape.is_one_hot else modules.weights["vectors"] @ by_vector
+        return modules.weights["vectors"] @ by_vector if modules.shape.embedding_size else by_vector
 
     @property
     def frame_weights_(self) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Weighing the terms of the classes' scores, on rows that the terms have not learnt.
 
-The weights are first fitted with a prior about their usual values. The whole score is then drawn
-toward the class prior, the more so the less the rows show: few rows, or labels that say nothing,
-give cautious probabilities.
+The weights minimise the log loss of those rows, under a log-normal prior about their usual values.
+The whole score is then shrunk toward the log prior, by a factor that is near 1 only if it predicts
+those rows better than chance could. So few rows, or labels that say nothing, give cautious
+probabilities. The manual's page on the classifier has the equations.
 
 References
 ----------
 Platt (1999). Probabilistic outputs for support vector machines.
-Breiman (1995). Better subset regression using the nonnegative garrote.
 """
 
 from dataclasses import dataclass, replace
@@ -20,12 +20,11 @@ from scipy.special import log_softmax
 from .._parts import part
 from .classes import Classes
 
-MIN_TRIAL_ROWS = 20
 _USUAL_PRIOR_WEIGHT = 0.2
 _PRIOR_WEIGHT_SPREAD = 0.3
-_LUCK = 3.0  # In nats of total loss. Chance alone gains more about once in a hundred times.
+_CHANCE_GAIN = 3.0  # In nats of total loss. Chance alone gains more about once in a hundred times.
 _MAX_SCALE = 20.0
-# In logits. The terms keep enough say to rank classes that are equally common.
+# In logits. The terms keep enough weight to rank classes that are equally common.
 _LEAST_SPREAD = 0.1
 
 
@@ -82,12 +81,12 @@ def fit_blend(
     """Give the blend that suits ``new``, whose sequences the terms had not learnt.
 
     ``repeats`` stands for the sequences that will come again, which the terms know. ``trust`` below
-    1 keeps the terms nearer their usual proportions. Too few rows leave the blend as it is.
+    1 keeps the terms nearer their usual proportions. No rows leave the blend as it is.
     """
     is_known = classes.masses > 0
     new = new.among(is_known)
     both = Trial.concatenate([new, repeats.among(is_known)])
-    if round(both.weights.sum()) < MIN_TRIAL_ROWS:
+    if not both.weights.any():
         return blend
     log_prior = classes.log_prior[is_known]
     usual = np.array(list(blend.usual_weights.values()))
@@ -97,13 +96,13 @@ def fit_blend(
     # The prior is itself an estimate, and is drawn toward equal shares in the same way.
     labels = np.arange(len(log_prior))
     priors = np.broadcast_to(log_prior, (len(labels), len(labels)))
-    base_weight = _cautious_scale(np.zeros(1), priors, labels, classes.masses[is_known], _LUCK)
+    base_weight = _shrunk_scale(np.zeros(1), priors, labels, classes.masses[is_known], _CHANCE_GAIN)
     base = base_weight * log_prior
 
     departures = np.tensordot(weights, both.scores, 1) + prior_weight * log_prior - base
-    # Luck is a matter of the new sequences, and fades as repeats take over.
-    luck = _LUCK * (new.weights.sum() / both.weights.sum()) ** 2
-    scale = _cautious_scale(base, departures, both.labels, both.weights, luck)
+    # Only the new sequences can be predicted by chance, so that fades as repeats take over.
+    chance_gain = _CHANCE_GAIN * (new.weights.sum() / both.weights.sum()) ** 2
+    scale = _shrunk_scale(base, departures, both.labels, both.weights, chance_gain)
     scale -= (1 - trust) * max(scale - 1, 0)  # Stale scores cannot vouch for more than usual.
     scale = max(scale, _LEAST_SPREAD / max(departures.std(axis=1).mean(), 1))
     return replace(
@@ -140,10 +139,14 @@ def _fit_weights(
     return weights_at(minimize(loss_and_gradient, start, jac=True, bounds=bounds).x)
 
 
-def _cautious_scale(
-    base: np.ndarray, departures: np.ndarray, labels: np.ndarray, weights: np.ndarray, luck: float
+def _shrunk_scale(
+    base: np.ndarray,
+    departures: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    chance_gain: float,
 ) -> float:
-    """Give the best ``s`` in ``base + s * departures``, less the share of its gain that is luck."""
+    """Give the best ``s`` in ``base + s * departures``, shrunk unless it gains more than chance."""
     # As if one more row had any label, so that rows without an error do not ask for certainty.
     doubt = 1 / (weights.sum() + 1)
 
@@ -154,4 +157,4 @@ def _cautious_scale(
 
     best = minimize_scalar(loss, bounds=(0, _MAX_SCALE), method="bounded", options={"xatol": 1e-3})
     gain = loss(0) - best.fun
-    return best.x * (1 - luck / gain) if gain > luck else 0.0
+    return best.x * gain**2 / (gain**2 + chance_gain**2) if gain > 0 else 0.0

@@ -1,5 +1,6 @@
 """The mean-field classifier: its parameters, its public methods, and the steps of a fit."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -7,48 +8,36 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._compute.device import Device
 from .._estimator import SymbolEstimator
-from .._input.corpus import Corpus
-from .._parameters import Rule, auto, check_values, draw_seed
+from .._parameters import Rule, check_values, one_of
 from .._public import public
 from .._sequence_model.constraints import documents_options
 from .._training.estimator import DescentEstimator
 from .._training.progress import Monitor, Progress, extend_curves
-from .._training.rows import Rows
-from .._training.seen import Seen
 from .._training.stream import Stream
 from .attributes import WeightAttributes
-from .blend import Trial
-from .building import blank_machine, blank_proposal, settling_for, trainer_for, warm_machine
-from .machine import Machine
-from .modules.training import Trainer
-from .reading import SymbolOrFrameClassifier
-from .sampling.draws import draw_frames, draw_strings
-from .sampling.signals import FrameProposal
-from .sampling.strings import StringProposal
-from .settings import RULES, STRUCTURE, Params, resolve_structure, resolve_training
+from .base import MachineClassifier
+from .settings import RULES, STRUCTURE
 from .streams import extended, is_later_pass, is_sorted_by_class, leaning_on_counts
-from .terms import Chunk
-from .trials import cross_validate, folds, is_enough_to_weigh, try_on, weighed
-
-_PASSES_IN_A_FIT = 30  # Ten epochs, at three times the work of scoring.
+from .trials import joined, learn_couplings, try_on, weighed
 
 
 @public
-class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, DescentEstimator):
+class MeanFieldStringClassifier(WeightAttributes, MachineClassifier):
     """A classifier of strings and signals, with a mean-field Boltzmann module for each class.
 
-    The network of Williams and Hinton (1990): a slice of hidden units at each position, with
-    weights tied over time. Here the units read learnt vectors or real-valued frames, through units
-    that all classes share. A class's score also holds couplings among the visible units: counts and
-    pairs for symbols, and a linear-Gaussian prediction for frames. Held-out rows weigh these terms.
+    A class's score is a weighted sum of three terms, and held-out rows set the weights. The first
+    is the network of Williams and Hinton (1990): a slice of hidden units at each position, with
+    weights tied over time. The second is a model of the class: n-gram counts, or a linear-Gaussian
+    prediction of frames. The third is a linear read-out of many fixed features: pairs and runs of
+    symbols, or random filters over frames.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        A module's hidden units at each position; 0 for none. ``"auto"`` is 16 for frames and for
-        long strings of unequal length, 8 for other strings, and 6 for exact inference.
+        A module's hidden units at each position; 0 for none. ``"auto"`` is 16 for long strings
+        of unequal length, and 8 for other strings. For frames it is 16, or fewer with under 30 rows
+        to a class.
     n_groups : int or "auto", default="auto"
         Equal groups of units that do not connect to each other. ``"auto"`` makes groups of 2, or
         of up to 4 for one-hot symbols.
@@ -69,17 +58,21 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
         Rectified units at each position, between the window and the modules; 0 for none, and at
         most 1,024. ``"auto"`` is 64, or 0 for frames of 8 features or more.
     ngram_order : int, default=5
-        The span of the couplings among neighbours: of counted symbols, or at most of the frames
+        The span of the model of each class: of counted symbols, or at most of the frames
         that predict each other. 0 for none.
     pair_span : int or "auto", default="auto"
-        The widest gap between two coupled symbols, at most 64; 0 for no such pairs. Not used for
+        The widest gap in a pair of symbols, at most 64; 0 for neither pairs nor runs. Not used for
         frames. ``"auto"`` is 16, or 8 where all strings have one length.
+    n_filters : int or "auto", default="auto"
+        Binary units over frames whose weights are drawn at random; 0 for none, and at most 50,000.
+        It is rounded up to a multiple of 4. Not used for symbols. ``"auto"`` is 5,000.
     inference : {"mean_field", "exact"}, default="mean_field"
-        Settling, or the forward-backward algorithm, for groups of up to 8 units; see Notes.
+        How to sum over the hidden units: by settling, or by the forward-backward algorithm, which
+        takes groups of up to 8 units. It changes no other parameter.
     temperatures : sequence of float, default=(2.0, 1.0)
         One sweep at each temperature, then sweeps at the last, which must be 1, until settled.
-    generative_weight : float or "auto", default="auto"
-        The weight of log p(x | class) in the modules' objective. ``"auto"`` is 0; see Notes.
+    generative_weight : float, default=0.0
+        The weight of log p(x | class) in the modules' objective; see Notes.
     solver : {"adam", "cg"}, default="adam"
         Adam, or the paper's conjugate gradient over all rows at once, without noise or dropout.
     learning_rate : float or "auto", default="auto"
@@ -105,7 +98,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     {stopping}
     input_type : {"auto", "symbols", "frames"}, default="auto"
         What the sequences hold. ``"auto"`` takes sequences of vectors for frames, and so sequences
-        of numbers that are not all whole.
+        of numbers that are not all whole, or that rise and fall smoothly.
     {input}
     {device}
     {random_state}
@@ -117,9 +110,11 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     {symbols}
     {resolved}
     blend_ : ndarray of shape (3,)
-        The weights of the module's score, the couplings among neighbours and the log prior.
+        The weights of the module's score, the model of the class and the log prior.
     pair_blend_ : float
-        The weight of the pair couplings.
+        The weight of the pairs and runs.
+    filter_blend_ : float
+        The weight of the filters.
     embeddings_ : ndarray of shape (n_symbols, embedding_size)
         The vector of each of ``symbols_``. ``END`` stands for a place beyond the string.
     symbol_weights_ : ndarray of shape (n_classes, window, n_symbols, n_hidden)
@@ -135,18 +130,18 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
 
     Notes
     -----
-    A module can be a model of its class's strings only if it reads them itself. So with a positive
-    ``generative_weight``, ``"auto"`` is 0 for ``embedding_size`` and ``n_shared``.
-
-    With ``inference="exact"`` and at most 8 hidden units, that model can be exactly normalised, and
-    ``"auto"`` makes it so: a window of one one-hot symbol, no biases for position, and a
-    ``generative_weight`` of 1. That is the most accurate form for strings from a small hidden
-    Markov process, and is slower and less accurate on names.
+    A positive ``generative_weight`` trains each module as a normalised model of its class's
+    strings. That needs ``window=1``, ``embedding_size=0``, ``n_shared=0``, at most 8 hidden units
+    and at most 256 symbols. It is the most accurate form for strings from a small hidden Markov
+    process, and is slower and less accurate on names.
 
     References
     ----------
     Williams, C. K. I. and Hinton, G. E. (1990). Mean field networks that learn to discriminate
     temporally distorted strings. Connectionist Models: Proceedings of the 1990 Summer School.
+
+    Dempster, A., Schmidt, D. F. and Webb, G. I. (2021). MiniRocket: a very fast (almost)
+    deterministic transform for time series classification. Proceedings of KDD.
 
     Examples
     --------
@@ -162,13 +157,6 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     >>> len(invented)
     5
     """
-
-    _machine_: Machine
-    _proposal_: StringProposal | FrameProposal
-    _trial_: Trial | None
-    """In a stream from scratch: the latest rows' scores from before they were learnt."""
-    _can_weigh_: bool
-    """Whether there are terms to weigh, and the modules have learnt no held-out row."""
 
     _rules: ClassVar[dict[str, Rule]] = {
         **SymbolEstimator._rules,
@@ -189,9 +177,10 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
         n_shared: int | str = "auto",
         ngram_order: int = 5,
         pair_span: int | str = "auto",
+        n_filters: int | str = "auto",
         inference: str = "mean_field",
         temperatures: tuple[float, ...] = (2.0, 1.0),
-        generative_weight: float | str = "auto",
+        generative_weight: float = 0.0,
         solver: str = "adam",
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
@@ -226,6 +215,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
         self.n_shared = n_shared
         self.ngram_order = ngram_order
         self.pair_span = pair_span
+        self.n_filters = n_filters
         self.inference = inference
         self.temperatures = temperatures
         self.generative_weight = generative_weight
@@ -257,7 +247,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, monitor: Monitor | None = None
     ) -> Self:
-        """Learn a module and couplings for each class, and weigh them.
+        """Learn the terms of each class's score, and weigh them.
 
         Parameters
         ----------
@@ -280,7 +270,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
             progress = Progress(self, monitor)
             rng = self._training_rng()
             rows = self._read_rows(X, y, sample_weight)
-            blank = self._begin(rows)
+            blank = self._begin(rows, class_size=len(rows) / len(self.classes_))
             chunk = self._chunk_of(rows, rng, is_streamed=False)
             trainer = self._trainer(rows)
             device = trainer.device
@@ -288,31 +278,36 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
 
             # Split.
             fitting, held = self._hold_out(rows)
+            splits = []
+            if self._can_weigh_ and self.validation_fraction:
+                splits = self._splits_to_weigh_on(fitting, held, chunk.seed)
 
-            # Fit each part. The couplings need no descent, so another thread may set them.
+            # Fit each term. The couplings need no descent, so another thread may set them.
             with device.host.working() as host, device.working() as run:
-                counting = host.begin([partial(blank.with_rows, chunk._replace(rows=fitting))])
+                counting = host.begin([partial(learn_couplings, blank, chunk, splits, device.host)])
                 with progress:
                     for epoch in trainer.epochs(blank.modules, fitting, held, rows, run, rng):
                         if monitor is not None:
-                            self._machine_ = counting()[0].with_weights(epoch.weights)
+                            self._machine_ = counting()[0][0].with_weights(epoch.weights)
                         progress.report(epoch)
                         if progress.is_stopped:
                             break
-                (counted,) = counting()
+                ((counted, trials),) = counting()
             last = progress.last
             machine = counted.with_weights(last.best)
-            if held is not None:
-                machine = machine.with_rows(chunk._replace(rows=held))
 
             # Weigh them, on rows that they had not learnt.
-            if self._can_weigh_ and last.unexposed and held and is_enough_to_weigh(held):
-                trial = try_on(counted.with_weights(last.unexposed), held, device)
-                machine = weighed(machine, trial, rows, device)
-            elif self._can_weigh_ and self.validation_fraction and not progress.is_stopped:
-                as_long = trainer.for_epochs(self.n_iter_)
-                trial = cross_validate(blank, chunk, folds(rows, rng), device, as_long)
-                machine = weighed(machine, trial, rows, device)
+            if splits and (last.unexposed or not progress.is_stopped):
+                # Beside the filters, the modules add too little to be worth fitting to each fold.
+                refitter = None if machine.has_filters else trainer.for_epochs(self.n_iter_)
+                for index, (others, own) in enumerate(splits):
+                    weights = last.unexposed if own is held else None
+                    if refitter and not weights:
+                        weights = refitter.last_weights(blank.modules, others, rng)
+                    if weights:
+                        modules = blank.modules.with_weights(weights)
+                        trials[index].scores[0] = modules.scores(own.corpus, device)
+                machine = weighed(machine, joined(trials, machine), rows, device)
 
             # Finish.
             self._machine_ = machine
@@ -324,7 +319,8 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more sequences, in one pass. They act in proportion to their share of all the data.
 
-        The first call fixes the classes, and the alphabet or the scale of each feature that varies.
+        The first call fixes the classes, and the scale of each feature that varies. Symbols that
+        come later join the alphabet, unless ``alphabet`` was given.
 
         Parameters
         ----------
@@ -349,7 +345,7 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
             rng = self._training_rng()
             rows = self._read_rows(X, y, sample_weight, classes)
             if is_first:
-                self._begin(rows)
+                self._begin(rows, class_size=math.inf)
             else:
                 totals = self._count_classes(rows, self._machine_.classes)
                 self._machine_ = replace(self._current_machine(), classes=totals)
@@ -363,14 +359,13 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
 
             # Score the rows before learning them. After a whole fit, its blend stays.
             if is_first and machine.couplings:
-                fitting, held = self._hold_out(rows)
-                splits = folds(rows, rng) if held is None else [(fitting, held)]
-                trial = cross_validate(machine, chunk, splits, device, trainer=None)
-                self._trial_ = extended(None, trial, chunk.seed)
+                splits = self._splits_to_weigh_on(*self._hold_out(rows), chunk.seed)
+                _, trials = learn_couplings(machine, chunk, splits, device)
+                self._trial_ = extended(None, joined(trials, machine), chunk.seed)
             elif self._trial_ is not None and not is_repeated:
                 self._trial_ = extended(self._trial_, try_on(machine, rows, device), chunk.seed)
 
-            # Fit each part.
+            # Fit each term.
             epoch, self._stream_ = trainer.one_pass(modules, self._stream_, rows, rng)
             machine = machine.with_weights(epoch.weights).with_rows(chunk)
 
@@ -378,7 +373,9 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
             if self._trial_ is not None and is_sorted_by_class(self._trial_, machine.classes):
                 machine = leaning_on_counts(machine)
             elif self._trial_ is not None:
-                machine = weighed(machine, self._trial_, rows, device, trust=chunk.n_passes**-2)
+                machine = weighed(
+                    machine, self._trial_, rows, device, trust=self._seen_.n_passes**-2
+                )
 
             # Finish.
             self._machine_ = machine
@@ -386,22 +383,34 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
             extend_curves(self, epoch)
         return self
 
-    def explain(self, X: Any) -> list[np.ndarray]:
-        """Give each position's share of each class's score.
+    def explain(self, X: Any, by: str = "position") -> list[np.ndarray]:
+        """Give each position's share of each class's score, or each feature's.
 
         Parameters
         ----------
         X : collection of sequences
             Sequences to explain.
+        by : {"position", "feature"}, default="position"
+            What to divide the scores among. ``"feature"`` needs frames. A filter that reads several
+            features gives each an equal share.
 
         Returns
         -------
-        list of ndarray of shape (length + 1, n_classes)
-            One array per sequence, in nats. The last row holds the end and the prior. Each row has
-            a mean of zero, and the softmax of the column sums is ``predict_proba``.
+        list of ndarray of shape (length + 1, n_classes) or (n_features + 1, n_classes)
+            One array per sequence, in nats. The last row holds the prior, and all that belongs to
+            no position or feature. Each row has a mean of zero, and the softmax of the column sums
+            is ``predict_proba``.
         """
+        check_values({"by": one_of("position", "feature")}, {"by": by})
         corpus = self._read_sequences(X)
-        return self._current_machine().explain(corpus, self._device_for(corpus))
+        machine = self._current_machine()
+        if by == "position":
+            return machine.explain_by_position(corpus, self._device_for(corpus))
+        if self._fitted_input_type != "frames":
+            raise ValueError(
+                "by='feature' needs frames, and this classifier was fitted on symbols."
+            )
+        return machine.explain_by_feature(corpus, self._device_for(corpus))
 
     def hidden_activities(self, X: Any) -> list[np.ndarray]:
         """Give the settled activity of every hidden unit.
@@ -440,8 +449,8 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
     ) -> tuple[list[Any], np.ndarray]:
         """Invent labelled sequences.
 
-        A simple model of the class proposes sequences: trigrams, or a linear prediction of frames.
-        Each is kept with the classifier's probability of that class. Frames take no ``prefix``,
+        A simple model of the class proposes sequences: 5-grams, or a linear prediction of frames.
+        The classifier keeps those that it would give that class. Frames take no ``prefix``,
         ``pattern`` or ``exclude``.
 
         Parameters
@@ -474,78 +483,6 @@ class MeanFieldStringClassifier(WeightAttributes, SymbolOrFrameClassifier, Desce
             "temperature": temperature,
             "unique": unique,
         }
-        machine = self._current_machine()
-        device = self._device()
-        proposal = self._proposal_
-        if isinstance(proposal, StringProposal):
-            samples, labels = draw_strings(
-                self, machine, proposal, device, shares, n_samples, rng, options
-            )
-        else:
-            samples, labels = draw_frames(
-                self._in_own_units, machine, proposal, device, shares, n_samples, rng, options
-            )
+        score = partial(self._current_machine().scores, device=self._device())
+        samples, labels = self._proposal_.sample(self, score, shares, n_samples, rng, options)
         return samples, self.classes_[labels]
-
-    def _class_scores(self, X: Any) -> np.ndarray:
-        corpus = self._read_sequences(X)
-        return self._current_machine().scores(corpus, self._device_for(corpus))
-
-    def _current_machine(self) -> Machine:
-        """Give the fitted machine, with the way to infer that the parameters name now."""
-        check_values({name: RULES[name] for name in ("inference", "temperatures")}, vars(self))
-        modules = self._machine_.modules
-        settling = settling_for(dict(vars(self)), modules.shape, modules.settling)
-        return replace(self._machine_, modules=replace(modules, settling=settling))
-
-    def _device_for(self, corpus: Corpus, n_passes: int = 1) -> Device:
-        modules = self._machine_.modules
-        work = n_passes * len(corpus.codes) / modules.stride * modules.shape.multiply_adds
-        return self._device(work)
-
-    def _params(self) -> Params:
-        """Give the parameters, with each ``"auto"`` as it was last resolved."""
-        params = self.get_params()
-        resolved = {
-            name: auto(params[name], value) for name, value in self.resolved_params_.items()
-        }
-        return params | resolved
-
-    def _begin(self, rows: Rows) -> Machine:
-        """Set up a machine that has learnt no rows, or on a warm start only its modules have."""
-        corpus = rows.corpus
-        classes = self._count_classes(rows)
-        if hasattr(self, "_machine_"):
-            machine = warm_machine(self._params(), corpus, self._current_machine(), classes)
-        else:
-            n_codes = len(getattr(self, "symbols_", ()))
-            self.resolved_params_ = resolve_structure(self.get_params(), corpus, n_codes)
-            machine = blank_machine(self._params(), corpus, n_codes, classes)
-            self._can_weigh_ = bool(machine.couplings)
-        self._machine_ = machine
-        self._proposal_ = blank_proposal(corpus, machine.modules.shape)
-        self._seen_ = Seen()
-        self._stream_ = Stream()
-        self._trial_ = None
-        return machine
-
-    def _chunk_of(self, rows: Rows, rng: np.random.Generator, is_streamed: bool) -> Chunk:
-        """Note that the rows have been seen, and wrap them for the couplings."""
-        fingerprints = rows.corpus.fingerprints(rows.labels)
-        self._seen_ = self._seen_.add(fingerprints, rows.counts)
-        class_weights = self._machine_.classes.relative_weights
-        return Chunk(rows, class_weights, draw_seed(rng), self._seen_.n_passes, is_streamed)
-
-    def _trainer(self, rows: Rows) -> Trainer:
-        """Resolve the parameters of descent, which follow the number of rows so far."""
-        device = self._device_for(rows.corpus, _PASSES_IN_A_FIT)
-        fixed = {name: self._params()[name] for name in self.resolved_params_}
-        resolved = resolve_training(
-            self.get_params() | {"generative_weight": fixed["generative_weight"]},
-            self._machine_.modules,
-            self._seen_.n_distinct,
-            float(rows.corpus.lengths.mean()),
-            device,
-        )
-        self.resolved_params_ = fixed | resolved
-        return trainer_for(self._params(), self._machine_, rows.corpus, device)

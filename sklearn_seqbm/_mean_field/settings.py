@@ -1,7 +1,4 @@
-"""The classifier's parameters: their rules, and what ``"auto"`` means.
-
-Each ``"auto"`` follows the data's size and shape alone, by rules chosen on validation splits.
-"""
+"""The classifier's parameters: their rules, and the settling and descent that they ask for."""
 
 import math
 from numbers import Real
@@ -11,23 +8,24 @@ import numpy as np
 
 from .._compute.device import Device
 from .._counts.predictor import MAX_ORDER
-from .._features.frames import FrameCorpus
 from .._input.corpus import Corpus
 from .._parameters import AUTO, FRACTION, NON_NEGATIVE, NONE, Rule, auto, integer, one_of
+from .._training.schedule import Schedule
+from .machine import Machine
 from .modules.fitted import Modules
-from .modules.objective import floats_per_position
+from .modules.objective import LossSettings, floats_per_position
 from .modules.partition import MAX_HIDDEN, MAX_SYMBOLS, is_tractable
-from .modules.shape import Shape
+from .modules.shape import Settling, Shape
+from .modules.training import Trainer
 
 Params = dict[str, Any]
 """An estimator's parameters, with ``"auto"`` resolved."""
 
-_PLAIN_READING = {"window": 1, "embedding_size": 0, "n_shared": 0}
-_MAX_ALIGNED_LENGTH = 256
-RELATIVE_POSITIONS = 8
-_LONG_STRING = 15
-_FEW_FEATURES = 8
+MAX_GROUP = 128
+MAX_EXACT_GROUP = 8
+MAX_FILTERS = 50_000
 _FEW_ROWS = 1500
+_LEAST_FINAL_SLICES = 300_000
 
 
 def _is_schedule(value: Any) -> bool:
@@ -46,9 +44,10 @@ RULES = {
     "n_shared": AUTO | integer(0, 1024),
     "ngram_order": integer(0, MAX_ORDER),
     "pair_span": AUTO | integer(0, 64),
+    "n_filters": AUTO | integer(0, MAX_FILTERS),
     "inference": one_of("mean_field", "exact"),
     "temperatures": Rule(_is_schedule, "a sequence of positive numbers that ends at 1"),
-    "generative_weight": AUTO | NON_NEGATIVE,
+    "generative_weight": NON_NEGATIVE,
     "solver": one_of("adam", "cg"),
     "alpha": AUTO | NON_NEGATIVE,
     "noise": AUTO | NON_NEGATIVE,
@@ -69,127 +68,61 @@ STRUCTURE = (
     "n_shared",
     "ngram_order",
     "pair_span",
+    "n_filters",
     "input_type",
 )
 """The parameters that shape the model, and so cannot change while it goes on learning."""
 
 
-def has_one_length(corpus: Corpus) -> bool:
-    return bool(np.ptp(corpus.lengths) == 0)
-
-
-def _resolved(params: Params, usual: Params) -> Params:
-    return {name: auto(params[name], value) for name, value in usual.items()}
-
-
-def resolve_structure(params: Params, corpus: Corpus, n_codes: int) -> Params:
-    """Resolve the parameters that the first rows fix. ``n_codes`` is 0 for frames."""
-    usual = (
-        _usual_for_frames(corpus) if isinstance(corpus, FrameCorpus) else _usual_for_symbols(corpus)
-    )
-    is_exact = params["inference"] == "exact"
-    multiple = auto(params["n_groups"], 1)
-    usual["n_hidden"] = math.ceil((6 if is_exact else usual["n_hidden"]) / multiple) * multiple
-    n_hidden = auto(params["n_hidden"], usual["n_hidden"])
-
-    is_small = n_hidden <= MAX_HIDDEN and 0 < n_codes <= MAX_SYMBOLS + 2
-    is_plain = all(auto(params[name], value) == value for name, value in _PLAIN_READING.items())
-    if is_exact and is_small and is_plain:  # The exact model.
-        usual |= _PLAIN_READING | {"n_positions": 0, "generative_weight": 1.0}
-    elif auto(params["generative_weight"], 0):  # A module can only generate what it reads itself.
-        usual |= {"embedding_size": 0, "n_shared": 0}
-
-    # Small groups settle quickly. Units that read one-hot symbols lean more on each other.
-    is_one_hot = n_codes and not auto(params["embedding_size"], usual["embedding_size"])
-    group = max(size for size in range(1, 5 if is_one_hot else 3) if n_hidden % size == 0)
-    usual["n_groups"] = max(n_hidden // group, 1)
-    return _resolved(params, usual)
-
-
-def _usual_for_symbols(corpus: Corpus) -> Params:
-    length = int(corpus.lengths[0])
-    has_places = has_one_length(corpus) and length <= _MAX_ALIGNED_LENGTH
-    # In long strings of unequal length, a pattern comes at several scales.
-    may_stretch = not has_one_length(corpus) and corpus.typical_length >= _LONG_STRING
-    return {
-        "input_type": "symbols",
-        "n_hidden": 16 if may_stretch else 8,
-        "window": 11 if may_stretch else 7,
-        "stride": 1,
-        "n_positions": length if has_places else RELATIVE_POSITIONS,
-        "embedding_size": 12,
-        "n_shared": 64,
-        "pair_span": 8 if has_one_length(corpus) else 16,
-        "generative_weight": 0.0,
-    }
-
-
-def _usual_for_frames(corpus: FrameCorpus) -> Params:
-    # A few features need more spans and shared units to tell much. With many, those only overfit.
-    has_few = corpus.table.shape[1] < _FEW_FEATURES
-    return {
-        "input_type": "frames",
-        "n_hidden": 16,
-        "window": 15 if has_few else 9,
-        "stride": max(round(math.sqrt(corpus.typical_length) / 4), 1),
-        "n_positions": RELATIVE_POSITIONS,
-        "embedding_size": 0,
-        "n_shared": 64 if has_few else 0,
-        "pair_span": 0,
-        "generative_weight": 0.0,
-    }
-
-
-def is_exact_model(params: Params, shape: Shape) -> bool:
-    """Whether each module is trained as an exactly normalised model of its class."""
-    is_generative = params["generative_weight"] > 0
-    return params["inference"] == "exact" and is_tractable(shape) and is_generative
-
-
-class _Descent(NamedTuple):
-    """The usual parameters of descent. The penalty is ``alpha`` times the number of rows."""
+class Descent(NamedTuple):
+    """The usual parameters of descent, for one kind of modules."""
 
     learning_rate: float
-    penalty: float
     noise: float
     dropout: float
     init_scale: float
-    n_iter_no_change: int
+    patience: int
+    penalty: float = 0.1
+    """``alpha`` times the number of rows."""
 
 
-def _usual_descent(params: Params, shape: Shape, mean_length: float) -> _Descent:
-    if not shape.n_codes:
-        # Noise averages out over a wide vector, and would drown a narrow one.
-        return _Descent(0.03, 0.1, min(0.075 * math.sqrt(shape.width), 0.6), 0.15, 3.0, 2)
-    if not shape.is_one_hot:
-        return _Descent(0.02, 0.1, 0.3, 0.1, 2.0, 1)
-    # The paper's score is a plain sum over slices, so a step moves it further on longer strings.
-    rate = 0.03 / math.sqrt(max(mean_length / 20, 1))
-    if shape.window > 1:
-        return _Descent(rate, 0.4, 0.0, 0.15, 0.5, 2)
-    return _Descent(2 * rate, 0.7 if is_exact_model(params, shape) else 0.05, 0.0, 0.0, 1.0, 4)
+def resolved(params: Params, usual: Params) -> Params:
+    """Give the parameters that ``usual`` names, with its value in place of each ``"auto"``."""
+    return {name: auto(params[name], value) for name, value in usual.items()}
 
 
 def resolve_training(
-    params: Params, modules: Modules, n_rows: float, mean_length: float, device: Device
+    params: Params,
+    descent: Descent,
+    modules: Modules,
+    n_rows: float,
+    mean_length: float,
+    device: Device,
 ) -> Params:
     """Resolve the parameters of descent, for this many distinct rows in all calls so far."""
-    usual = _usual_descent(params, modules.shape, mean_length)._asdict()
-    usual["alpha"] = usual.pop("penalty") / max(n_rows, 300)
-    n_slices = mean_length / modules.stride
-    usual["batch_size"] = _usual_batch_size(params, modules, n_rows, n_slices, device)
+    patience = descent.patience
     if n_rows < _FEW_ROWS:  # Their epochs are short, and their validation loss is noisy.
-        usual["n_iter_no_change"] = max(usual["n_iter_no_change"], 3)
+        patience = max(patience, 3)
     if params["solver"] == "cg":  # A line search gains far less than an epoch.
-        usual["n_iter_no_change"] = 15
-    return _resolved(params, usual)
+        patience = 15
+    n_slices = mean_length / modules.stride
+    usual = {
+        "learning_rate": descent.learning_rate,
+        "noise": descent.noise,
+        "dropout": descent.dropout,
+        "init_scale": descent.init_scale,
+        "n_iter_no_change": patience,
+        "alpha": descent.penalty / max(n_rows, 300),
+        "batch_size": _usual_batch_size(params, modules, n_rows, n_slices, device),
+    }
+    return resolved(params, usual)
 
 
 def _usual_batch_size(
     params: Params, modules: Modules, n_rows: float, n_slices: float, device: Device
 ) -> int:
     shape = modules.shape
-    least = 64 if is_exact_model(params, shape) else np.clip(800 / (n_slices + 1), 8, 32)
+    least = 64 if params["generative_weight"] else np.clip(800 / (n_slices + 1), 8, 32)
     # An update passes over every symbol's weights, so a large alphabet needs large batches.
     least = max(least, min(shape.n_codes / (n_slices + 1), n_rows / 16))
     wanted = max(min(n_rows // 128, 8192 if device.is_gpu else 1024), least)
@@ -197,3 +130,57 @@ def _usual_batch_size(
         wanted = 4096
     row_size = (n_slices + 1) * floats_per_position(shape, modules.settling, device)
     return max(int(min(wanted, 2 ** (28 if device.is_gpu else 25) / row_size)), 1)
+
+
+def settling_for(params: Params, shape: Shape, earlier: Settling | None = None) -> Settling:
+    """Give the way to infer that the parameters ask for, with the tolerance of ``earlier``."""
+    is_exact = params["inference"] == "exact"
+    limit = MAX_EXACT_GROUP if is_exact else MAX_GROUP
+    if shape.n_units > limit:
+        raise ValueError(
+            f"A group has {shape.n_units} units, and the limit for "
+            f"inference={params['inference']!r} is {limit}. Raise n_groups or lower n_hidden"
+            + ", or use inference='mean_field'" * is_exact
+            + "."
+        )
+    earlier = earlier or Settling()
+    temperatures = tuple(map(float, params["temperatures"]))
+    return Settling(is_exact, temperatures, earlier.tol, earlier.max_sweeps)
+
+
+def trainer_for(params: Params, machine: Machine, corpus: Corpus, device: Device) -> Trainer:
+    """Give the way to train the machine's modules. Refuse a generative term that cannot be had."""
+    shape = machine.modules.shape
+    generative_weight = float(params["generative_weight"])
+    if generative_weight and not is_tractable(shape):
+        raise ValueError(
+            "generative_weight needs modules whose partition function can be summed: window=1, "
+            f"embedding_size=0, n_shared=0 and n_hidden of at most {MAX_HIDDEN}, on sequences "
+            f"of at most {MAX_SYMBOLS} different symbols. Otherwise set generative_weight=0."
+        )
+    settings = LossSettings(
+        params["batch_size"], params["alpha"], params["dropout"], params["noise"], generative_weight
+    )
+    schedule = _schedule_for(params, shape, corpus.lengths / machine.modules.stride)
+    return Trainer(settings, schedule, params["init_scale"], machine.classes, device)
+
+
+def _schedule_for(params: Params, shape: Shape, n_slices: np.ndarray) -> Schedule:
+    # The validation loss of small data stalls early by chance, and more passes over it cost little.
+    n_rows = max(len(n_slices), Schedule.min_updates * params["batch_size"])
+    min_final_epochs = min(round(_LEAST_FINAL_SLICES / n_rows / (n_slices.mean() + 1)), 15)
+    # A generative model starts near an optimum, so its best validation loss comes early.
+    is_generative = params["generative_weight"] > 0
+    return Schedule(
+        params["solver"],
+        params["learning_rate"],
+        params["max_iter"],
+        params["n_iter_no_change"],
+        params["tol"],
+        params["averaging"],
+        params["early_stopping"],
+        final_share=0.8 if shape.is_one_hot else 0.5,
+        min_final_epochs=30 if is_generative else min_final_epochs,
+        max_final_share=math.inf if is_generative else 4,
+        stream_updates=200,
+    )

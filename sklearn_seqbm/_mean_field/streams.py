@@ -13,11 +13,12 @@ from sklearn.metrics import mutual_info_score
 
 from .._training.rows import Rows
 from .._training.seen import Seen
-from .blend import MIN_TRIAL_ROWS, Blend, Trial
+from .blend import Blend, Trial
 from .classes import Classes
 from .couplings.counts import NeighbourCounts
 from .machine import Machine
 
+_MIN_ROWS = 20
 _MAX_ROWS = 1000
 _N_STRETCHES = 4
 _FALSE_ALARMS = 1e-4
@@ -32,7 +33,7 @@ def is_later_pass(rows: Rows, seen: Seen) -> bool:
     Otherwise its known rows are taken for sequences that do recur, as in a log.
     """
     is_new = seen.are_surely_new(rows.corpus.fingerprints(rows.labels))
-    return len(rows) >= MIN_TRIAL_ROWS and not is_new.any()
+    return len(rows) >= _MIN_ROWS and not is_new.any()
 
 
 def extended(trial: Trial | None, chunk: Trial, seed: int) -> Trial:
@@ -46,7 +47,7 @@ def extended(trial: Trial | None, chunk: Trial, seed: int) -> Trial:
 def is_sorted_by_class(trial: Trial, classes: Classes) -> bool:
     """Whether the trial lacks common classes, or its labels depend much on their order."""
     n_rows = len(trial.labels)
-    if n_rows < MIN_TRIAL_ROWS:
+    if n_rows < _MIN_ROWS:
         return False
     sizes = np.bincount(trial.labels, minlength=len(classes.totals))
     missing = classes.totals[sizes == 0].sum() / classes.totals.sum()

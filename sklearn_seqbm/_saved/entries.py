@@ -26,7 +26,7 @@ def set_structural(saved: Saved, parameter: str, value: Any) -> None:
     """Set a parameter that shapes the model, as if the model had been fitted with it."""
     saved[parameter] = value
     if "_structure_" in saved:
-        saved["_structure_"][parameter] = value
+        saved["_structure_"] = saved["_structure_"] | {parameter: value}
 
 
 def table_part(arrays: list[np.ndarray]) -> Saved:

@@ -1,6 +1,6 @@
 """Terms that only classifiers of formats 3 to 6 have. They score as they did, and learn no more."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,8 +16,22 @@ _CHUNK_ROWS = 256
 class _Retired:
     """A term that reads a string as a whole, so none of its score belongs to a position."""
 
+    by_code: ClassVar[str]
+    """The name of the array that has a row for each code."""
+
     def learn(self, chunk: Any) -> Self:
         return self
+
+    def learn_and_try(
+        self, chunk: Any, splits: list[Any], device: Device
+    ) -> tuple[Self, list[Any]]:
+        return self, [self.scores(held.corpus, device) for _, held in splits]
+
+    def with_more_symbols(self, n_old: int, n_added: int) -> Self:
+        """Read each new symbol as UNKNOWN, as before."""
+        name = self.by_code
+        sources = np.insert(np.arange(n_old + 2), [n_old] * n_added, n_old + 1)
+        return replace(self, **{name: getattr(self, name)[sources]})  # type: ignore[type-var]
 
     def scores(self, corpus: Corpus, device: Device) -> np.ndarray:
         def work(start: int) -> np.ndarray:
@@ -40,6 +54,7 @@ class Exemplars(_Retired):
     """A regression on a string's nearness to some training strings, by alignment."""
 
     name: ClassVar[str] = "exemplars"
+    by_code: ClassVar[str] = "kinds"
 
     kinds: np.ndarray
     """Maps the alphabet's codes to those of ``likeness`` and of the exemplars."""
@@ -64,6 +79,7 @@ class SideNetwork(_Retired):
     """Two rectified layers over a fixed number of points on the line through a string's vectors."""
 
     name: ClassVar[str] = "side_network"
+    by_code: ClassVar[str] = "vectors"
 
     windows: np.ndarray
     """The points that the lower layer reads together: (n_windows, n_points_in_a_window)."""

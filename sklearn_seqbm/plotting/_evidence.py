@@ -22,7 +22,7 @@ class EvidenceDisplay(Display):
     """Each position's evidence for each class: red for, and blue against.
 
     The likeliest class is at the top. The last column holds the end and the prior. Along more than
-    300 positions, neighbours are summed.
+    300 positions, neighbours are summed. A sequence of frames is drawn below, on ``signal_ax_``.
 
     Parameters
     ----------
@@ -34,6 +34,8 @@ class EvidenceDisplay(Display):
         The labels of its columns.
     max_classes : int, default=12
         How many of the likeliest classes to draw.
+    signal : ndarray of shape (length, n_features), default=None
+        The frames, if the sequence has them.
 
     Examples
     --------
@@ -46,12 +48,18 @@ class EvidenceDisplay(Display):
     """
 
     def __init__(
-        self, symbols: list[Any], evidence: np.ndarray, classes: list[Any], max_classes: int = 12
+        self,
+        symbols: list[Any],
+        evidence: np.ndarray,
+        classes: list[Any],
+        max_classes: int = 12,
+        signal: np.ndarray | None = None,
     ) -> None:
         self.symbols = symbols
         self.evidence = evidence
         self.classes = classes
         self.max_classes = max_classes
+        self.signal = signal
 
     @classmethod
     def from_estimator(
@@ -84,7 +92,8 @@ class EvidenceDisplay(Display):
         else:
             evidence = model.explain(X)[0]
         symbols = [*steps_of(model, X, len(evidence) - 1), END]
-        return cls(symbols, evidence, model.classes_.tolist(), max_classes).plot(ax)
+        signal = None if hasattr(model, "_alphabet_") else model._read_frames(X).table
+        return cls(symbols, evidence, model.classes_.tolist(), max_classes, signal).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         proba = softmax(self.evidence.sum(axis=0))
@@ -109,6 +118,16 @@ class EvidenceDisplay(Display):
         ax.set_yticks(
             range(len(shown)), [f"{as_text(self.classes[i])} ({proba[i]:.0%})" for i in shown]
         )
+        if self.signal is not None:
+            self._draw_signal(ax, self.signal)
+
+    def _draw_signal(self, ax: Any, signal: np.ndarray) -> None:
+        """Give the bottom third of the axes to the frames, which share their positions."""
+        bottom, top = ax.get_ylim()
+        ax.set_ylim(bottom + (bottom - top) / 2, top)
+        self.signal_ax_ = ax.inset_axes([0, 0, 1, 1 / 3])
+        self.signal_ax_.plot(signal, linewidth=0.8)
+        self.signal_ax_.set(xlim=ax.get_xlim(), xticks=[], ylabel="Signal")
 
 
 def _log_likelihood_ratios(classifier: GenerativeClassifier, X: Any) -> np.ndarray:

@@ -17,7 +17,7 @@ from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._features.frames import FrameCorpus
 from sklearn_seqbm._mean_field.modules.devices import objective_for
 from sklearn_seqbm._mean_field.modules.fitted import Modules
-from sklearn_seqbm._mean_field.modules.objective import Settings
+from sklearn_seqbm._mean_field.modules.objective import LossSettings
 from sklearn_seqbm._mean_field.modules.shape import Settling, Shape
 from sklearn_seqbm._training.rows import Rows
 
@@ -105,7 +105,7 @@ def use_classifiers(recorder):
     cases = [
         (deep, Settling(), corpus, {"noise": 0.3, "dropout": 0.2}),
         (replace(deep, n_codes=0, window=1), Settling(), frames, {"dropout": 0.5}),
-        (one_hot, Settling(), corpus, {"generative_weight": 1}),
+        (one_hot, Settling(), corpus, {}),
         (
             replace(one_hot, window=1),
             Settling(exact=True),
@@ -118,7 +118,7 @@ def use_classifiers(recorder):
         recorder.renew()
         weights = random_weights(shape.arrays())
         rows = Rows(sequences, np.ones(len(X), np.float32), labels)
-        objective = objective_for(shape, settling, Settings(6, **settings), rows, device)
+        objective = objective_for(shape, settling, LossSettings(6, **settings), rows, device)
         loss_and_gradient(objective, weights, rows, seed=0)
         Modules(shape, settling, weights).scores(sequences, device)
 

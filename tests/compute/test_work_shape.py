@@ -49,8 +49,16 @@ VARIANTS = [
     (bernoulli, {"dropout": 0.2, "cd_steps": 9}),
     (mean_field, {"dropout": 0.1}),
     (mean_field, {"inference": "exact", "window": 3}),
-    (mean_field, {"inference": "exact", "generative_weight": 0.5, "window": 3}),
-    (mean_field, {"inference": "exact"}),
+    (
+        mean_field,
+        {
+            "inference": "exact",
+            "generative_weight": 1,
+            "window": 1,
+            "embedding_size": 0,
+            "n_shared": 0,
+        },
+    ),
     (frame_classifier, {}),
 ]
 

@@ -225,7 +225,7 @@ def test_a_string_is_not_spelt_out_to_a_model_of_words(make):
         (mean_field, {"n_hidden": 10**8}, "limit is.*Lower n_hidden"),
         (mean_field, {"n_hidden": 5, "n_groups": 2}, "equal groups"),
         (mean_field, {"temperatures": (3, 2)}, "ends at 1"),
-        (mean_field, {"solver": "cg", "generative_weight": 0.1}, "needs an exact loss"),
+        (mean_field, {"generative_weight": 0.1}, "partition function"),
         (mean_field, {"class_weight": {0: -1}}, "class_weight"),
         (mean_field, {"class_weight": {"a": 2}}, "not among the classes"),
     ],

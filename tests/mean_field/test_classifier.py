@@ -57,17 +57,82 @@ def test_a_stream_from_scratch_comes_close_to_a_fit(model, places):
     assert log_loss(COUNTRIES, streamed.predict_proba(NAMES)) < 0.38
 
 
+def lowest_tenth(model, names):
+    return np.quantile(model.score_samples(names) / (np.char.str_len(names) + 1), 0.1)
+
+
 def test_samples_resemble_their_class(model, places):
-    drawn, asked = model.sample(800)
+    drawn, asked = model.sample(2400)
+    assert model.score(drawn, asked) >= 0.95
     judge = make_pipeline(TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 3)), LinearSVC())
-    assert judge.fit(*places).score(drawn, asked) >= 0.7
-    assert np.isin(drawn, places[0]).mean() <= 0.5
+    assert judge.fit(*places).score(drawn, asked) >= 0.85
+    assert np.isin(drawn, places[0]).mean() <= 0.1 and len(set(drawn)) > 0.95 * len(drawn)
     for country in model.classes_:
-        trigram = NGramSequenceModel(3, handle_unknown="ignore")
-        trigram.fit(np.array(places[0])[places[1] == country])
+        five_gram = NGramSequenceModel(5, handle_unknown="ignore")
+        five_gram.fit(np.array(places[0])[places[1] == country])
         made, real = np.array(drawn)[asked == country], NAMES[country == COUNTRIES]
-        assert np.log(trigram.perplexity(made)) <= 1.15 * np.log(trigram.perplexity(real))
+        assert lowest_tenth(five_gram, made) >= lowest_tenth(five_gram, real)
         assert np.char.str_len(made).mean() == pytest.approx(np.char.str_len(real).mean(), abs=1)
+
+
+def with_motif(n_rows, length, rng):
+    letters, y = random_dna(n_rows, length, rng), np.arange(n_rows) % 2
+    for row, start in zip(np.flatnonzero(y), rng.integers(length - 7, size=n_rows), strict=False):
+        letters[row, start : start + 8] = list("TGACGCAA")
+    return joined(letters), y
+
+
+@pytest.fixture(scope="module")
+def motif_model():
+    return MeanFieldStringClassifier(random_state=0).fit(
+        *with_motif(800, 60, np.random.default_rng(0))
+    )
+
+
+def test_samples_hold_the_motif_of_their_class(motif_model):
+    drawn, asked = motif_model.sample(200, y=1)
+    assert motif_model.score(drawn, asked) >= 0.95
+    assert np.mean(["TGACGCAA" in string for string in drawn]) >= 0.5
+
+
+def test_runs_find_a_motif_in_long_strings():
+    rng = np.random.default_rng(0)
+    fitted = MeanFieldStringClassifier(max_iter=1, random_state=0).fit(*with_motif(800, 500, rng))
+    assert fitted.score(*with_motif(400, 500, rng)) >= 0.95
+
+
+@pytest.mark.filterwarnings("ignore:.*UNKNOWN")
+def test_an_unknown_symbol_is_no_evidence(motif_model):
+    np.testing.assert_allclose(motif_model.predict_proba(["N" * 60, "N"]), 0.5)
+    X, y = with_motif(200, 30, np.random.default_rng(1))
+    masked = [string + "N" * 30 for string in X]
+    assert motif_model.score(masked, y) > 0.95
+    (evidence,) = motif_model.explain(masked[:1])
+    assert not evidence[30:60].any() and evidence[:30].all()
+    np.testing.assert_allclose(softmax(evidence.sum(axis=0)), motif_model.predict_proba(masked)[0])
+
+
+def test_strings_of_one_length_are_sampled_with_their_symbols_in_place():
+    letters, y = random_dna(400, 20, np.random.default_rng(0)), np.arange(400) % 2
+    letters[:, 12] = "G"
+    letters[:, 3] = np.where(y, "A", "C")
+    fitted = MeanFieldStringClassifier(max_iter=2, random_state=0).fit(joined(letters), y)
+    assert np.mean([s[3] + s[12] == "AG" for s in fitted.sample(100, y=1)[0]]) > 0.95
+
+
+@pytest.mark.parametrize(
+    "form", [{}, {"embedding_size": 0}, {"embedding_size": 0, "n_shared": 0}], ids=str
+)
+def test_a_stream_learns_the_symbols_that_it_meets_later(places, form):
+    names, countries = (np.array(column[:400]) for column in places)
+    accuracies = []
+    for alphabet in (None, sorted(set("".join(names)))):
+        streamed = MeanFieldStringClassifier(alphabet=alphabet, handle_unknown="ignore", **form)
+        streamed.set_params(random_state=0)
+        for rows in np.split(np.arange(400), [1, 2, 3, *range(4, 400, 20)]):
+            streamed.partial_fit(names[rows], countries[rows], classes=np.unique(countries))
+        accuracies.append(streamed.score(NAMES, COUNTRIES))
+    assert accuracies[0] > max(accuracies[1] - 0.015, 0.65)
 
 
 def test_samples_take_the_sequence_models_options(model, places):
@@ -88,6 +153,8 @@ def test_evidence_adds_up_to_the_probabilities(model):
     np.testing.assert_allclose(softmax(totals, axis=1), model.predict_proba(names), atol=1e-9)
     np.testing.assert_allclose(explanations[3], model.explain(names[3:4])[0], atol=1e-9)
     assert model.explain([]) == []
+    with pytest.raises(ValueError, match="needs frames"):
+        model.explain(names, by="feature")
 
 
 def test_the_most_evidence_lies_in_a_planted_motif():
@@ -103,13 +170,19 @@ def test_the_most_evidence_lies_in_a_planted_motif():
     assert np.isin(best - starts[1201::2], range(7)).mean() >= 0.95
 
 
-@pytest.mark.parametrize("n_rows", [20, 60, 190, 600])
+@pytest.mark.parametrize("n_rows", [6, 12, 19, 20, 60, 190, 600])
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_random_labels_give_cautious_probabilities(places, n_rows, method):
     rng = np.random.default_rng(n_rows)
     fitted = MeanFieldStringClassifier(max_iter=30, handle_unknown="ignore", random_state=0)
-    getattr(fitted, method)(places[0][:n_rows], rng.integers(2, size=n_rows))
-    assert -fitted.predict_log_proba(NAMES).mean() < 0.72
+    getattr(fitted, method)(places[0][:n_rows], rng.permutation(n_rows) % 2)
+    assert -fitted.predict_log_proba(NAMES).mean() < (0.72 if n_rows >= 20 else 0.8)
+
+
+def test_clear_classes_of_three_rows_are_told_apart():
+    X = ["aabab", "abaab", "babaa", "xyxxy", "yxxyx", "xxyxy"]
+    fitted = MeanFieldStringClassifier(random_state=0).fit(X, [0, 0, 0, 1, 1, 1])
+    assert (fitted.predict_proba(["abbaa", "yyxxx"]).diagonal() > 0.65).all()
 
 
 def test_a_string_under_two_labels_gets_their_shares(places):
@@ -163,6 +236,7 @@ def test_memory_does_not_follow_the_alphabet_times_the_classes():
         {"early_stopping": False},
         {"dropout": 0.2},
         {"solver": "cg"},
+        {"inference": "exact"},
     ],
     ids=str,
 )
@@ -170,7 +244,15 @@ def test_no_parameter_switches_another_part_and_the_resolved_ones_refit_the_mode
     X, y = places[0][:300], places[1][:300]
     default = MeanFieldStringClassifier(max_iter=2, random_state=0).fit(X, y)
     fitted = clone(default).set_params(**named).fit(X, y)
-    for name in {"n_hidden", "embedding_size", "n_shared", "pair_span", "noise"} - set(named):
+    for name in {
+        "n_hidden",
+        "window",
+        "n_positions",
+        "embedding_size",
+        "n_shared",
+        "pair_span",
+        "noise",
+    } - set(named):
         assert fitted.resolved_params_[name] == default.resolved_params_[name] > 0
     assert (fitted.blend_[1] > 0) == ("ngram_order" not in named)
     assert (fitted.pair_blend_ > 0) == ("pair_span" not in named)
@@ -213,7 +295,8 @@ def test_public_weights_and_activities_describe_the_same_units():
     [
         ({"n_groups": 2, "solver": "cg"}, 60),
         ({"n_groups": 1}, 60),
-        ({"inference": "exact", "solver": "cg"}, 35),
+        ({"inference": "exact", "generative_weight": 1, "solver": "cg"}, 35),
+        ({"generative_weight": 1, "max_iter": 10}, 60),
     ],
 )
 def test_the_papers_forms_learn_its_task(parameters, most_errors):
@@ -229,9 +312,12 @@ def test_strings_of_one_length_are_sampled_at_that_length():
     assert set(map(len, drawn)) == {6} and judge.score(drawn, asked) > 0.9
 
 
-def test_the_generative_term_needs_modules_that_read_the_symbols():
-    with pytest.raises(ValueError, match="embedding_size=0"):
-        MeanFieldStringClassifier(generative_weight=1, embedding_size=4).fit(["ab", "ba"], [0, 1])
+@pytest.mark.parametrize(
+    "change", [{"embedding_size": 4}, {"n_shared": 4}, {"window": 3}, {"n_hidden": 12}], ids=str
+)
+def test_the_generative_term_needs_a_partition_function_that_can_be_summed(change):
+    with pytest.raises(ValueError, match="window=1, embedding_size=0, n_shared=0"):
+        MeanFieldStringClassifier(generative_weight=1, **PAPER | change).fit(["ab", "ba"], [0, 1])
 
 
 def test_position_fields_find_a_signal_at_a_fixed_place():

@@ -5,7 +5,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from scipy.stats import multivariate_t
+from scipy.stats import chi2_contingency, multivariate_t
+from scipy.stats.contingency import crosstab
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
@@ -33,8 +34,16 @@ def learnt(coupling, rows, **options):
     return coupling.learn(Chunk(rows, np.ones(rows.labels.max() + 1), 0, **options))
 
 
+def runs_of(string):
+    return [
+        (f"run {string[start : start + size]}", np.arange(start, start + size))
+        for size in range(3, 9)
+        for start in range(len(string) - size + 1)
+    ]
+
+
 def features_of(string, form):
-    """Give each occurrence of a feature, with the positions of its two symbols."""
+    """Give each occurrence of a feature, with the positions of its symbols."""
     marked, found = ["edge", *string, "edge"], []
     for i, a in enumerate(marked):
         for gap, b in enumerate(marked[i : i + form.span + 1]):
@@ -44,7 +53,7 @@ def features_of(string, form):
             if form.n_positions and gap <= 8 and "edge" not in (a, b):
                 place = int((i - 0.5) / len(string) * form.n_positions)
                 found.append((f"{a} {band} {b} at {place}", positions))
-    return found
+    return found + runs_of(string)
 
 
 def spelt_out(string, form):
@@ -52,17 +61,32 @@ def spelt_out(string, form):
     return {feature: math.sqrt(count) for feature, count in occurrences.items()}
 
 
+def contrast(has_feature, labels):
+    if has_feature.all():
+        return 0
+    test = chi2_contingency(crosstab(has_feature, labels).count, correction=False)
+    return (test.statistic - test.dof) / math.sqrt(test.dof)
+
+
 @pytest.mark.parametrize("form", [(16, 2, False, 3), (5, 4, True, 18), (1, 0, False, 3)])
-def test_pairs_are_a_linear_svc_on_tfidf(form, monkeypatch):
+def test_pairs_and_shared_runs_are_a_linear_svc_on_tfidf(form, monkeypatch):
     monkeypatch.setattr(pairs, "_N_PASSES", 400)
     (strings, rows), (unseen, others) = random_rows(40, form[3], 12), random_rows(20, 1, 25, 1)
     fitted = learnt(pairs.Pairs.empty(*form), rows)
 
     copies, vectorizer = rows.weights.astype(int), DictVectorizer(sparse=False)
-    X = vectorizer.fit_transform([spelt_out(s, fitted) for s in strings]).repeat(copies, axis=0)
-    tfidf, peer = TfidfTransformer(), LinearSVC(C=2, fit_intercept=False, dual=False, tol=1e-10)
-    peer.fit(tfidf.fit_transform(X), rows.labels.repeat(copies))
+    vectorizer.fit([spelt_out(s, fitted) for s in strings])
+    sharers = Counter(run for s in set(map(tuple, strings)) for run in dict(runs_of(list(s))))
+    vectorizer.restrict([sharers.get(name, 5) >= 5 for name in vectorizer.feature_names_])
+    X = vectorizer.transform([spelt_out(s, fitted) for s in strings]).repeat(copies, axis=0)
+    labels = rows.labels.repeat(copies)
+    tfidf = TfidfTransformer().fit(X)
+    tfidf.idf_ *= [(1 + max(contrast(column > 0, labels), 0) / 3) ** 0.25 for column in X.T]
+    peer = LinearSVC(C=2, fit_intercept=False, dual=False, tol=1e-10).fit(
+        tfidf.transform(X), labels
+    )
     values = tfidf.transform(vectorizer.transform([spelt_out(s, fitted) for s in unseen])).toarray()
+    assert max(sharers.values()) >= 5 > min(sharers.values())
     assert len(fitted.buckets) == X.shape[1]
     scores = fitted.scores(others.corpus, CPU)
     np.testing.assert_allclose(scores, 4 * peer.decision_function(values), atol=1e-3)
@@ -73,9 +97,8 @@ def test_pairs_are_a_linear_svc_on_tfidf(form, monkeypatch):
         expected, totals = np.zeros_like(shares), Counter(feature for feature, _ in found)
         for feature, positions in found:
             if (column := vectorizer.vocabulary_.get(feature)) is not None:
-                np.add.at(
-                    expected, positions, 2 * row[column] * peer.coef_[:, column] / totals[feature]
-                )
+                share = 4 * row[column] * peer.coef_[:, column] / totals[feature]
+                np.add.at(expected, positions, share / len(positions))
         np.testing.assert_allclose(shares, expected, atol=1e-3)
 
 
@@ -112,7 +135,7 @@ def test_counts_are_the_surprisals_of_an_ngram_model(monkeypatch):
 def test_a_second_pass_over_a_stream_does_not_double_its_counts():
     (_, rows), (_, others) = random_rows(120, 2, 8), random_rows(50, 1, 8, 1)
     once = learnt(counts.NeighbourCounts.empty(4, 4, 2), rows, is_streamed=True)
-    twice = learnt(once, rows, n_passes=2, is_streamed=True)
+    twice = learnt(once, rows, n_copies=2, is_streamed=True)
     np.testing.assert_allclose(twice.scores(others.corpus, CPU), once.scores(others.corpus, CPU))
 
 
@@ -121,6 +144,7 @@ def test_the_gaussian_is_least_squares_with_students_tails(monkeypatch):
     monkeypatch.setattr(gaussian, "_RIDGE", 1e-12)
     rng = np.random.default_rng(0)
     sequences = [np.float32(rng.normal(size=(n, 2)).cumsum(axis=0)) for n in rng.integers(2, 9, 40)]
+    sequences = [x.clip(-5, 5) for x in sequences]
     corpus = FrameCorpus.of(np.concatenate(sequences), offsets_of([len(s) for s in sequences]))
     rows = Rows(corpus, np.ones(40), np.arange(40) % 2)
     fitted = gaussian.LinearGaussian.empty(3, 2, 2, 2)

@@ -8,7 +8,7 @@ from support.oracles import assert_gradients_match, loss_and_gradient, random_we
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._mean_field.modules.cuda.network import CudaNetwork
 from sklearn_seqbm._mean_field.modules.devices import objective_for
-from sklearn_seqbm._mean_field.modules.objective import Settings
+from sklearn_seqbm._mean_field.modules.objective import LossSettings
 from sklearn_seqbm._mean_field.modules.shape import Settling, Shape
 from sklearn_seqbm._training.objective import Scratch
 from sklearn_seqbm._training.rows import Rows
@@ -35,14 +35,14 @@ def passes(gpu, n_rows, length, settings):
 
 
 def test_each_pass_deals_all_the_rows_in_a_new_order(gpu):
-    dealt = passes(gpu, 200, 2, Settings(10))
+    dealt = passes(gpu, 200, 2, LossSettings(10))
     first, second = (next(dealt)[0].ravel() for _ in range(2))
     assert sorted(first) == sorted(second) == list(range(200))
     assert (first != second).mean() > 0.8
 
 
 def test_half_of_the_noise_is_drawn_once_for_each_sequence(gpu):
-    _, _, windows = next(passes(gpu, 1000, 50, Settings(250, noise=0.5)))
+    _, _, windows = next(passes(gpu, 1000, 50, LossSettings(250, noise=0.5)))
     windows = windows.reshape(1000, 50, 3, 4)
     noise = windows[:, :, 1]
     assert abs(noise.mean()) < 0.02
@@ -55,7 +55,7 @@ def test_half_of_the_noise_is_drawn_once_for_each_sequence(gpu):
 
 
 def test_dropout_makes_that_share_of_the_symbols_unknown(gpu):
-    _, places, _ = next(passes(gpu, 200, 50, Settings(100, dropout=0.3)))
+    _, places, _ = next(passes(gpu, 200, 50, LossSettings(100, dropout=0.3)))
     shares = np.bincount(places[..., 0].ravel()) / 10_000
     np.testing.assert_allclose(shares, [0.7, 0, 0, 0.3], atol=0.015)
 
@@ -76,7 +76,7 @@ def test_the_largest_and_smallest_sizes_have_the_cpus_gradient(
     corpus = corpus_of([np.random.default_rng(n).integers(3, size=n) for n in lengths])
     rows = Rows(corpus, np.ones(5, np.float32), np.int32([0, 1, 0, 1, 0]))
     weights = random_weights(shape.arrays(), scale=0.1)
-    settings = Settings(3, generative_weight=generative_weight)
+    settings = LossSettings(3, generative_weight=generative_weight)
     (loss, gradient), (expected_loss, expected) = (
         loss_and_gradient(
             objective_for(shape, settling, settings, rows, open_device(name, None)), weights, rows

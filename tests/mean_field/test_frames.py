@@ -1,6 +1,7 @@
 """The classifier of real-valued frames."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_a_stream_comes_close_to_a_fit(model):
 def test_samples_are_of_the_class_that_was_asked_for(model):
     drawn, asked = model.sample(200)
     judge = GenerativeClassifier(GaussianHMMSequenceModel(3), random_state=0).fit(X, Y)
-    assert judge.score(drawn, asked) >= 0.9
+    assert judge.score(drawn, asked) >= 0.9 and model.score(drawn, asked) >= 0.95
     assert {len(x) for x in drawn} <= {len(x) for x in X}
     spread = np.concatenate(X).std(axis=0)
     np.testing.assert_allclose(np.concatenate(drawn).std(axis=0), spread, rtol=0.2)
@@ -88,8 +89,82 @@ def test_evidence_and_activities_follow_the_frames():
     n_hidden = fitted.resolved_params_["n_hidden"]
     assert fitted.hidden_activities([new[0, :101]])[0].shape == (2, 101, n_hidden)
     assert fitted.frame_weights_.shape == (2, fitted.resolved_params_["window"], 1, n_hidden)
-    assert fitted.sample()[0][0].shape == (200,)
+    drawn, asked = fitted.sample(40)
+    assert drawn[0].shape == (200,) and fitted.score(drawn, asked) >= 0.95
     assert not hasattr(fitted, "symbols_") and not hasattr(fitted, "symbol_weights_")
+
+
+@pytest.mark.parametrize(
+    "alone",
+    [
+        {},
+        {"n_hidden": 0, "ngram_order": 0},
+        {"n_hidden": 0, "n_filters": 0},
+        {"ngram_order": 0, "n_filters": 0},
+        {"ngram_order": 0, "n_filters": 0, "n_shared": 0},
+    ],
+    ids=str,
+)
+def test_every_term_gives_the_evidence_to_the_feature_that_tells(alone):
+    rng, y = np.random.default_rng(0), np.arange(260) % 2
+    signals = rng.normal(size=(260, 20, 6))
+    signals[:, :, 4] += 2 * y[:, None]
+    fitted = MeanFieldStringClassifier(max_iter=10, random_state=0, **alone)
+    fitted.fit(signals[:200], y[:200])
+    evidence = np.array(fitted.explain(signals[200:], by="feature"))
+    assert evidence.shape == (60, 7, 2) and fitted.explain([], by="feature") == []
+    proba = fitted.predict_proba(signals[200:])
+    np.testing.assert_allclose(softmax(evidence.sum(axis=1), axis=1), proba)
+    gaps = evidence[1::2, :, 1].mean(axis=0) - evidence[::2, :, 1].mean(axis=0)
+    assert gaps[4] > 2 * np.delete(gaps, 4).max()
+
+
+def test_one_wild_training_frame_costs_little(model):
+    spoilt = [x.copy() for x in X]
+    spoilt[7][3] = -9999
+    assert clone(model).fit(spoilt, Y).score(*TEST) >= model.score(*TEST) - 0.03
+
+
+@pytest.mark.parametrize("deviations", [20, -1e200])
+def test_one_wild_number_in_each_row_costs_little(model, deviations):
+    rng, spread = np.random.default_rng(0), np.concatenate(X).std(axis=0)
+    spoilt = [x.copy() for x in TEST[0]]
+    for x, feature in zip(spoilt, rng.integers(12, size=370), strict=True):
+        x[rng.integers(len(x)), feature] += deviations * spread[feature]
+    assert model.score(spoilt, TEST[1]) >= model.score(*TEST) - 0.03
+
+
+def test_a_spike_that_marks_a_class_is_learnt():
+    rng, y = np.random.default_rng(0), np.arange(300) % 2
+    signals = rng.normal(size=(300, 100))
+    signals[np.arange(300), rng.integers(100, size=300)] += 20 * y
+    fitted = MeanFieldStringClassifier(max_iter=20, random_state=0).fit(signals[:100], y[:100])
+    assert fitted.score(signals[100:], y[100:]) >= 0.97
+
+
+def test_the_filters_tell_many_classes_apart_from_two_rows_each():
+    rng, y = np.random.default_rng(0), np.tile(np.arange(15), 6)
+    phases = np.arange(200) * 0.1 * 1.2 ** y[:, None] + rng.uniform(0, 6, (90, 1))
+    signals = np.sin(phases) + rng.normal(0, 0.3, phases.shape)
+    fitted = MeanFieldStringClassifier(max_iter=5, random_state=0).fit(signals[:30], y[:30])
+    assert fitted.score(signals[30:], y[30:]) >= 0.95 and fitted.filter_blend_ > 1
+
+
+@pytest.mark.parametrize("n_rows", [12, 19, 20, 100])
+def test_random_labels_give_cautious_probabilities(n_rows):
+    losses = []
+    for seed in range(4):
+        labels = np.random.default_rng(seed).permutation(n_rows) % 2
+        fitted = MeanFieldStringClassifier(max_iter=10, random_state=seed).fit(X[:n_rows], labels)
+        losses.append(-fitted.predict_log_proba(TEST[0]).mean())
+    assert np.mean(losses) < 0.75
+
+
+def test_a_few_mislabelled_rows_do_not_undo_a_fit(model):
+    streamed = pickle.loads(pickle.dumps(model))
+    for row in range(0, 100, 20):
+        streamed.partial_fit([X[row]], [Y[-1]])
+    assert streamed.score(*TEST) >= model.score(*TEST) - 0.01
 
 
 def test_on_white_noise_the_linear_prediction_outweighs_the_modules():
@@ -113,12 +188,13 @@ def test_weights_are_repeats_and_no_frame_is_kept():
     repeated = clone(quick).fit([X[i] for i in np.repeat(range(len(X)), counts)], Y.repeat(counts))
     weighted = clone(quick).fit(X, Y, sample_weight=counts)
     np.testing.assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-3)
+    quick.set_params(n_hidden=16)
     sizes = [len(pickle.dumps(quick.fit(X[::step], Y[::step]))) for step in (1, 3)]
     assert sizes[0] < 1.01 * sizes[1]
 
 
 def test_a_grid_search_takes_frames_of_unequal_length():
-    quick = MeanFieldStringClassifier(ngram_order=0, max_iter=10, random_state=0)
+    quick = MeanFieldStringClassifier(ngram_order=0, n_filters=0, max_iter=10, random_state=0)
     search = GridSearchCV(quick, {"n_hidden": [0, 8]}, cv=2).fit(X, Y)
     assert search.best_params_ == {"n_hidden": 8} and search.score(*TEST) > 0.9
 
@@ -132,7 +208,7 @@ def test_too_many_features_are_refused():
 def test_a_slice_reads_its_frame_and_the_steps_between_spans(lengths, window, stride):
     table = np.random.default_rng(0).normal(size=(sum(lengths), 2)).astype(np.float32)
     corpus = FrameCorpus.of(table, offsets_of(lengths))
-    windows = FrameWindows.of(corpus, window, stride)
+    windows = replace(FrameWindows.of(corpus, window, stride), bound=np.inf)
     assert (np.diff(windows.edges) > 0).all()
 
     expected, centre = [], window // 2

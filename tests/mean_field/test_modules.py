@@ -9,7 +9,6 @@ import pytest
 from scipy.special import entr, log_softmax
 from support.models import corpus_of
 from support.oracles import (
-    assert_drawn_from,
     assert_gradients_match,
     binary_states,
     finite_differences,
@@ -19,11 +18,10 @@ from support.oracles import (
 
 from sklearn_seqbm._compute.device import open_device
 from sklearn_seqbm._features.frames import FrameCorpus
-from sklearn_seqbm._mean_field.modules.cpu_gibbs import gibbs
 from sklearn_seqbm._mean_field.modules.cpu_kernels import read_windows
 from sklearn_seqbm._mean_field.modules.devices import objective_for
 from sklearn_seqbm._mean_field.modules.fitted import Modules
-from sklearn_seqbm._mean_field.modules.objective import Settings, layout_of
+from sklearn_seqbm._mean_field.modules.objective import LossSettings
 from sklearn_seqbm._mean_field.modules.shape import Settling, Shape
 from sklearn_seqbm._training.rows import Rows
 
@@ -116,11 +114,9 @@ def sequences_for(shape, strings):
     return corpus if shape.n_codes else FrameCorpus(corpus.codes, corpus.offsets, TABLE)
 
 
-def product_loss(shape, settling, device, w, n_copies=1, **settings):
-    weights = np.tile(np.float32(ROW_WEIGHTS), n_copies) / n_copies
-    labels = np.tile(np.int32(LABELS), n_copies)
-    rows = Rows(sequences_for(shape, STRINGS * n_copies), weights, labels)
-    settings = Settings(3 * n_copies, **settings)
+def product_loss(shape, settling, device, w, **settings):
+    rows = Rows(sequences_for(shape, STRINGS), np.float32(ROW_WEIGHTS), np.int32(LABELS))
+    settings = LossSettings(3, **settings)
     objective = objective_for(shape, settling, settings, rows, open_device(device, None))
     return loss_and_gradient(objective, w, rows, 0)
 
@@ -197,12 +193,6 @@ def test_the_mean_field_gradient_matches_finite_differences(device, shape):
     assert_gradients_match(product_loss(shape, SETTLED, device, w)[1], expected, atol=2e-3)
 
 
-def test_the_sampled_generative_gradient_approaches_finite_differences(device):
-    w = random_weights(SPLIT.arrays())
-    _, gradient = product_loss(SPLIT, EXACT, device, w, 1500, generative_weight=1, gibbs_sweeps=25)
-    assert_gradients_match(gradient, enumerated_gradient(SPLIT, 1), atol=0.1)
-
-
 @pytest.mark.parametrize("shape", [SHARED, FRAMES])
 @pytest.mark.parametrize("setting", ["noise", "dropout"])
 def test_the_gradient_is_that_of_the_noisy_loss(device, shape, setting):
@@ -225,11 +215,3 @@ def test_half_of_the_noise_is_drawn_once_for_each_sequence():
     assert abs(noise.mean()) < 0.02
     assert noise.var(axis=1, ddof=1).mean() == pytest.approx(0.125, rel=0.03)
     assert noise.var() == pytest.approx(0.25, rel=0.03)
-
-
-def test_gibbs_samples_follow_the_module():
-    w, outcomes = random_weights(SPLIT.arrays(), 0.5), list(itertools.product(range(2), repeat=3))
-    layout, start = layout_of(SPLIT), corpus_of([[0, 0, 0]] * 2000)
-    drawn = gibbs(SPLIT, layout.views(layout.pack(w)), start, np.ones(2000, np.int32), 100, 0)
-    weights = np.exp([module_score(w, SPLIT, list(x), 1) for x in outcomes])
-    assert_drawn_from(list(map(tuple, drawn.codes.reshape(-1, 3).tolist())), outcomes, weights)

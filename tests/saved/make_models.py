@@ -37,7 +37,12 @@ def cases():
         ("bernoulli", seqbm.BernoulliRTRBM(4, **QUICK), "fit", (FRAMES,)),
         ("mean_field", classifier(validation_fraction=0.3), "fit", many),
         ("mean_field_mid_stream", mid_stream, "partial_fit", (MANY[120:], LABELS * 8)),
-        ("mean_field_exact", one_hot(inference="exact"), "fit", words),
+        (
+            "mean_field_exact",
+            one_hot(window=1, generative_weight=1, inference="exact"),
+            "fit",
+            words,
+        ),
         ("mean_field_cg", one_hot(solver="cg", ngram_order=0, pair_span=0), "fit", words),
         ("mean_field_frames", classifier(), "fit", signals),
         ("mean_field_frames_streamed", classifier(n_shared=0), "partial_fit", signals),

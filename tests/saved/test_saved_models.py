@@ -121,8 +121,29 @@ def test_an_old_classifier_explains_itself_and_drops_its_rows(path):
     totals = [evidence.sum(axis=0) for evidence in model.explain(X)]
     np.testing.assert_allclose(softmax(totals, axis=1), expected["predict_proba"], atol=1e-4)
     assert b"memory" not in pickle.dumps(model)
-    assert model.set_params(warm_start=True).fit(X, y).score(X, y) >= 0.5
-    assert clone(model).set_params(**model.resolved_params_).fit(X, y).score(X, y) >= 0.5
+    X, y = new_rows(model, (X, y))
+    assert (
+        clone(model).set_params(**model.resolved_params_, max_iter=30).fit(X, y).score(X, y) > 0.9
+    )
+    assert model.set_params(warm_start=True, max_iter=30).fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("version", [6, 7])
+def test_an_old_exact_model_names_the_parameters_that_inference_chose(version):
+    model, data, _ = pickle.loads((HERE / f"format_{version}/mean_field_exact.pickle").read_bytes())
+    assert (model.generative_weight, model.window, model.n_shared) == (1, 1, 0)
+    assert clone(model).fit(*data).symbol_weights_.shape == model.symbol_weights_.shape
+
+
+@pytest.mark.parametrize(
+    "path", [*OLD_CLASSIFIERS, HERE / "format_7/mean_field.pickle"], ids=name_of
+)
+def test_an_old_classifier_learns_new_symbols(path):
+    model, _, _ = pickle.loads(path.read_bytes())
+    rows = ["x" * n for n in range(3, 9)] + ["y" * n for n in range(3, 9)], model.classes_.repeat(6)
+    before = loss_on(ready_to_stream(model).partial_fit(*rows), rows)
+    assert model.symbols_[-4:-2].tolist() == ["x", "y"]
+    assert loss_on(model.partial_fit(*rows), rows) < before
 
 
 @pytest.mark.parametrize("name", ["format_5/mean_field_streamed", "format_6/mean_field_every_part"])

@@ -10,7 +10,7 @@ from support.models import WORDS, fit, mean_field, outputs, rtrbm
 
 from sklearn_seqbm import BernoulliRTRBM, GenerativeClassifier
 from sklearn_seqbm._input.corpus import Corpus
-from sklearn_seqbm._mean_field.machine import Machine
+from sklearn_seqbm._mean_field.couplings.counts import NeighbourCounts
 from sklearn_seqbm._training.optimizer import Optimizer
 from sklearn_seqbm._training.progress import Progress
 from sklearn_seqbm._training.rows import balanced_rows, hold_out
@@ -93,13 +93,13 @@ def interrupt_the_first_epoch(monkeypatch):
 
 @pytest.fixture
 def slow_counting(monkeypatch):
-    with_rows = Machine.with_rows
+    learn = NeighbourCounts.learn
 
-    def slow(machine, chunk):
-        time.sleep(0.2)
-        return with_rows(machine, chunk)
+    def slow(counts, chunk):
+        time.sleep(0.1)
+        return learn(counts, chunk)
 
-    monkeypatch.setattr(Machine, "with_rows", slow)
+    monkeypatch.setattr(NeighbourCounts, "learn", slow)
 
 
 def test_an_interrupt_waits_for_the_couplings(data, monkeypatch, slow_counting):
@@ -121,7 +121,7 @@ def test_a_monitor_sees_the_couplings_from_the_first_epoch(data, slow_counting):
 def test_a_failure_beside_the_descent_leaves_the_earlier_model(data, monkeypatch):
     model = mean_field(n_jobs=2, warm_start=True).fit(*data)
     before = outputs(model, data[0])
-    monkeypatch.setattr(Machine, "with_rows", Mock(side_effect=MemoryError))
+    monkeypatch.setattr(NeighbourCounts, "learn", Mock(side_effect=MemoryError))
     with pytest.raises(MemoryError):
         model.fit(data[0][::-1], data[1])
     np.testing.assert_array_equal(outputs(model, data[0]), before)

@@ -1,1 +1,1 @@
-"""Couplings among the visible units: counts and pairs for symbols, a Gaussian for frames."""
+"""The terms that need no descent: a model of each class, and a read-out of fixed features."""

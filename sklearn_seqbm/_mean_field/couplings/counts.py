@@ -15,20 +15,20 @@ from ..._counts.table import Table, add_log_gains, contexts_of
 from ..._counts.tally import Tally, max_size_for
 from ..._input.corpus import Corpus
 from ..._parts import part
-from ..terms import Chunk
+from ..terms import Chunk, Coupling
 
 _CHUNK_SYMBOLS = 2**16
 # Long n-grams overrate the styles that training saw, so their model is averaged with trigrams.
 _HEDGE = 3
 # Heavier than a language model's best: they told classes apart better on validation data.
-_smoothing = partial(kneser_ney, discounts=np.array([0.88, 1.4, 1.8]))
+_smoothing = partial(kneser_ney, discounts=np.array([0.8, 1.2, 1.5]))
 # Smoothing costs far more than counting, so a stream waits until a class has grown by this share.
 _STALE_SHARE = 0.02
 
 
 @part
 @dataclass(frozen=True)
-class NeighbourCounts:
+class NeighbourCounts(Coupling):
     """The n-grams of each class, and the table that smoothing made of them."""
 
     name: ClassVar[str] = "counts"
@@ -47,10 +47,20 @@ class NeighbourCounts:
         rows = chunk.rows
         tally = self.tally.add(rows.corpus.ended(self.n_codes - 2), rows.counts, rows.labels)
         counted = np.bincount(tally.grams.labels, tally.grams.counts, len(self.tabled))
-        if chunk.is_streamed and (counted <= (1 + _STALE_SHARE) * self.tabled).all():
+        if (
+            self.table is not None
+            and chunk.is_streamed
+            and (counted <= (1 + _STALE_SHARE) * self.tabled).all()
+        ):
             return replace(self, tally=tally)
-        table = tally.table(self.n_codes, _smoothing, _HEDGE, chunk.n_passes)
+        table = tally.table(self.n_codes, _smoothing, _HEDGE, chunk.n_copies)
         return replace(self, tally=tally, table=table, tabled=counted)
+
+    def with_more_symbols(self, n_old: int, n_added: int) -> Self:
+        tally = self.tally.with_symbols(n_old, n_added)
+        # The chunk that brings the symbols is scored before it is learnt, with the table as it is.
+        table = self.table and self.table.with_symbols(n_old, n_added)
+        return type(self)(self.n_codes + n_added, tally, table, np.zeros_like(self.tabled))
 
     def scores(self, corpus: Corpus, device: Device) -> np.ndarray:
         """Give each string's log-probability under each class, up to a constant for the string."""

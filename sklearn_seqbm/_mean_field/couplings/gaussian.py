@@ -8,15 +8,15 @@ A sequence's first frame has no past, so it has a prediction of its own.
 
 import math
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ..._compute.device import Device
-from ..._features.frames import FrameCorpus
+from ..._features.frames import BOUND
 from ..._input.corpus import Corpus
 from ..._parts import part
-from ..terms import Chunk
+from ..terms import Chunk, Coupling
 
 _CHUNK_FLOATS = 2**18
 _LAGGED_NUMBERS = 12  # Frames of many features need fewer lags, and can afford fewer.
@@ -37,7 +37,7 @@ class Regression(NamedTuple):
 
 @part
 @dataclass(frozen=True)
-class LinearGaussian:
+class LinearGaussian(Coupling):
     """The sums of products of each frame and its regressors."""
 
     name: ClassVar[str] = "counts"
@@ -46,6 +46,8 @@ class LinearGaussian:
     n_cosines: int
     products: np.ndarray
     """Shape (2, n_classes, size, size), in the order cosines, lagged frames, frame."""
+    bound: float = BOUND
+    """Frames are clipped to this many standard deviations."""
 
     @classmethod
     def empty(cls, order: int, n_positions: int, n_features: int, n_classes: int) -> Self:
@@ -97,13 +99,38 @@ class LinearGaussian:
             errors[is_first] = design[is_first] @ to_errors[0]
             errors = errors.reshape(-1, n_classes, n_features)
             squares = np.einsum("tcf,tcf->tc", errors, errors)
-            tails = (_DEGREES_OF_FREEDOM + n_features) / 2 * np.log1p(squares / _DEGREES_OF_FREEDOM)
             first, last = corpus.offsets[list(bounds)]
-            out[first:last] = -tails - log_scales[1 - is_first]
+            out[first:last] = -self._tails(squares) - log_scales[1 - is_first]
 
         with device.host.working() as run:
             run(work, self._chunks(corpus))
         return out
+
+    def evidence_by_feature(self, corpus: Corpus, device: Device) -> np.ndarray:
+        """Divide each frame's log-density among its features, by their terms in its squared error.
+
+        With errors ``e`` and precision ``P``, feature ``j`` has the term ``e[j] * (P @ e)[j]``. It
+        also has the log of its errors' standard deviation. Their correlations belong to none.
+        """
+        n_features = self.n_features
+        coefficients, roots = self.regression(_POOLED_FRAMES)
+        covariances = roots @ roots.swapaxes(2, 3)
+        precisions = np.linalg.inv(covariances)
+        log_scales = np.log(np.diagonal(covariances, axis1=2, axis2=3)) / 2
+        out = np.zeros((len(corpus), self.products.shape[1], n_features))
+        for start, stop in self._chunks(corpus):
+            some = corpus.slice(start, stop)
+            design = self._design(some)
+            rows = some.per_symbol(np.arange(start, stop))
+            is_first = some.positions() == 0
+            for kind, chosen in enumerate([is_first, ~is_first]):
+                regressors, frames = np.hsplit(design[chosen], [-n_features])
+                errors = frames - regressors @ coefficients[kind]  # Classes, frames, features.
+                terms = errors * (errors @ precisions[kind])
+                squares = np.maximum(terms.sum(axis=2, keepdims=True), 1e-12)
+                shares = -self._tails(squares) * terms / squares - log_scales[kind][:, None]
+                np.add.at(out, rows[chosen], shares.swapaxes(0, 1))
+        return out.swapaxes(1, 2)
 
     def regression(self, n_pooled: float) -> Regression:
         """Solve the least squares, with ``n_pooled`` frames of all classes added to each class."""
@@ -123,14 +150,17 @@ class LinearGaussian:
         angles = np.pi * (positions + 0.5) / lengths
         return np.cos(angles[:, None] * np.arange(self.n_cosines))
 
+    def _tails(self, squares: np.ndarray) -> np.ndarray:
+        """Give minus the log-density of Student's t at these squared distances, less its peak."""
+        return (_DEGREES_OF_FREEDOM + self.n_features) / 2 * np.log1p(squares / _DEGREES_OF_FREEDOM)
+
     def _chunks(self, corpus: Corpus) -> list[tuple[int, int]]:
         _, n_classes, size, _ = self.products.shape
         return corpus.chunks(_CHUNK_FLOATS // (size + n_classes * self.n_features))
 
-    def _design(self, corpus: Corpus) -> np.ndarray:
+    def _design(self, corpus: Any) -> np.ndarray:
         """Give a line for each frame: its regressors, latest lag first, and the frame itself."""
-        assert isinstance(corpus, FrameCorpus)
-        frames = corpus.frames
+        frames = corpus.frames.clip(-self.bound, self.bound)
         positions = corpus.positions()
         columns = [self.cosines(positions, corpus.per_symbol(corpus.lengths))]
         for lag in range(1, self.n_lags + 1):

@@ -1,13 +1,15 @@
-"""The inner loops of the pair couplings. Sparse rows are the three arrays of a CSR matrix."""
+"""The inner loops of the pairs and runs. Sparse rows are the three arrays of a CSR matrix."""
 
 import numpy as np
 
 from ..._compute.jit import kernel
 from ..._compute.simd import add_to, load, maximum, splat, store
+from ..._features.runs import N_RUN_BUCKETS, SHORTEST_RUN, bucket_of, extended_key
 from ..._input.corpus import mix
 from ..modules.cpu_kernels import position_bin
 
-N_BUCKETS = 2**19
+N_PAIR_BUCKETS = 2**19
+N_BUCKETS = N_PAIR_BUCKETS + N_RUN_BUCKETS
 PLACED_SPAN = 8
 _BEYOND = -1
 
@@ -18,6 +20,7 @@ def count_features(
     offsets: np.ndarray,
     bands: np.ndarray,
     n_positions: int,
+    longest_run: int,
     columns: np.ndarray,
     places: np.ndarray,
     counts: np.ndarray,
@@ -29,16 +32,20 @@ def count_features(
 
     ``bands`` numbers each gap. ``columns`` maps buckets to features, from 1; 0 skips. ``places``
     has a zero for each column, and is scratch. Unless ``trace`` is empty, it gets a row for each
-    occurrence: its entry in ``counts``, and the positions of its two symbols.
+    occurrence: its entry in ``counts``, and the positions of its first and last symbols.
 
     Saved models depend on these hashes.
     """
     n_entries = 0
     n_occurrences = 0
+    # The features that begin at one position, and the positions where they end.
+    begun = np.empty(2 * len(bands) + longest_run, np.uint32)
+    ends = np.empty(len(begun), np.int64)
     for row in range(len(offsets) - 1):
         start = offsets[row]
         length = offsets[row + 1] - start
         for t in range(-1, length + 1):
+            n_begun = 0
             first = np.int64(codes[start + t]) if 0 <= t < length else _BEYOND
             first_key = mix(np.uint64(0), first)
             place = position_bin(t, max(length, 1), n_positions)
@@ -49,31 +56,46 @@ def count_features(
                 for version in range(1 + is_placed):
                     if version:
                         key = mix(key, place)
-                    column = np.uint64(columns[key & np.uint64(N_BUCKETS - 1)])
-                    if not column:
-                        continue
-                    if places[column] <= starts[row]:  # It is new to this row.
-                        counts[n_entries] = 0
-                        found[n_entries] = column - np.uint64(1)
-                        n_entries += 1
-                        places[column] = n_entries
-                    counts[places[column] - 1] += 1
-                    if len(trace) and length:
-                        trace[n_occurrences, 0] = places[column] - 1
-                        trace[n_occurrences, 1] = start + min(max(t, 0), length - 1)
-                        trace[n_occurrences, 2] = start + min(max(t + gap, 0), length - 1)
-                        n_occurrences += 1
+                    begun[n_begun] = columns[key & np.uint64(N_PAIR_BUCKETS - 1)]
+                    ends[n_begun] = t + gap
+                    n_begun += 1
+
+            key = np.uint64(0)
+            for size in range(1, min(longest_run, length - t) + 1 if t >= 0 else 0):
+                key = extended_key(key, codes[start + t + size - 1])
+                if size >= SHORTEST_RUN:
+                    begun[n_begun] = columns[np.uint64(N_PAIR_BUCKETS) + bucket_of(key)]
+                    if not begun[n_begun]:  # Then no longer run from here is a feature either.
+                        break
+                    ends[n_begun] = t + size - 1
+                    n_begun += 1
+
+            for i in range(n_begun):
+                column = begun[i]
+                if not column:
+                    continue
+                if places[column] <= starts[row]:  # It is new to this row.
+                    counts[n_entries] = 0
+                    found[n_entries] = column - 1
+                    n_entries += 1
+                    places[column] = n_entries
+                counts[places[column] - 1] += 1
+                if len(trace) and length:
+                    trace[n_occurrences, 0] = places[column] - 1
+                    trace[n_occurrences, 1] = start + min(max(t, 0), length - 1)
+                    trace[n_occurrences, 2] = start + min(max(ends[i], 0), length - 1)
+                    n_occurrences += 1
         starts[row + 1] = n_entries
     return n_occurrences
 
 
 @kernel
-def weigh(counts: np.ndarray, found: np.ndarray, starts: np.ndarray, rarities: np.ndarray) -> None:
+def weigh(counts: np.ndarray, found: np.ndarray, starts: np.ndarray, scales: np.ndarray) -> None:
     """Turn counts into the rows' values, in place."""
     for row in range(len(starts) - 1):
         square = 0.0
         for i in range(starts[row], starts[row + 1]):
-            counts[i] = counts[i] ** np.float32(0.5) * rarities[found[i]]
+            counts[i] = counts[i] ** np.float32(0.5) * scales[found[i]]
             square += counts[i] * counts[i]
         scale = np.float32(1 / max(square, 1e-30) ** 0.5)
         for i in range(starts[row], starts[row + 1]):

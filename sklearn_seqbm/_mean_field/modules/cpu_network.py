@@ -15,7 +15,6 @@ from scipy.sparse import csr_array
 
 from ..._compute.products import multiply_by_slim_tiles
 from ..._compute.simd import padded
-from ..._features.frames import FrameCorpus
 from ..._input.corpus import Corpus
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
@@ -23,6 +22,7 @@ from . import cpu_kernels as kernels
 from .cpu_exact import sum_exactly
 from .cpu_settling import settle
 from .shape import Settling, Shape
+from .windows import vectors_of
 
 
 class Activities(NamedTuple):
@@ -72,7 +72,7 @@ class Network:
         offsets = corpus.offsets
         n_positions = len(corpus.codes)
 
-        vectors = corpus.table if isinstance(corpus, FrameCorpus) else weights["vectors"]
+        vectors = vectors_of(corpus, weights["vectors"])
         windows = scratch("windows", n_positions, shape.window, shape.width)
         kernels.read_windows(corpus.codes, offsets, vectors, float(noise), seed, windows)
         shared = windows = _flat(windows)
@@ -89,7 +89,7 @@ class Network:
         means, correlations, chain_scores = self._infer(weights, offsets, inputs, scratch)
         by_class = chain_scores[:, : shape.n_chains].reshape(len(corpus), shape.n_classes, -1)
         scores = shape.gain * by_class.sum(axis=2, dtype=np.float64) + weights["intercept"]
-        if shape.is_one_hot:
+        if weights["visible"].size:
             scores += self._visible_counts(corpus) @ weights["visible"].reshape(-1, shape.n_classes)
         return Activities(windows, shared, inputs, means, correlations, scores)
 
@@ -107,7 +107,7 @@ class Network:
         offsets = corpus.offsets
 
         gradient["intercept"] += deltas.sum(axis=0)
-        if shape.is_one_hot:
+        if weights["visible"].size:
             d_visible = self._visible_counts(corpus).T @ deltas
             gradient["visible"] += d_visible.reshape(gradient["visible"].shape)
 

@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._compute.device import Device
-from ..._features.frames import FrameCorpus
 from ..._parameters import draw_seed
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..._training.rows import Rows, deal
-from .cpu_gibbs import gibbs
 from .cpu_network import Network
-from .objective import ModuleObjective, Settings
-from .partition import Partition, is_tractable
+from .objective import LossSettings, ModuleObjective
+from .partition import Partition
 from .shape import Settling, Shape
+from .windows import vectors_of
 
 _LEAST_LOG_PROBA = -30  # Keeps the gradient clear of subnormal numbers, which are slow.
 
@@ -31,12 +30,11 @@ class CpuObjective(ModuleObjective):
     """The loss and its gradient on the CPU."""
 
     def __init__(
-        self, shape: Shape, settling: Settling, settings: Settings, rows: Rows, device: Device
+        self, shape: Shape, settling: Settling, settings: LossSettings, rows: Rows, device: Device
     ) -> None:
         super().__init__(shape, settling, settings, rows, device)
         self._network = Network(shape, settling)
-        is_exact = settings.generative_weight and is_tractable(shape)
-        self._partition = Partition(shape) if is_exact else None
+        self._partition = Partition(shape) if settings.generative_weight else None
 
     def shards(self, rows: Rows, rng: np.random.Generator | None, progress: float) -> list[Any]:
         noise = 0.0
@@ -75,24 +73,19 @@ class CpuObjective(ModuleObjective):
             loss += self._add_tie(weights, self.settings.tie * rows.weights.sum(), gradient)
 
         # The generative term: minus the score in the row's own class, plus log Z.
-        own = targets * generative_weight
         if self._partition:
+            own = targets * generative_weight
             lengths, length_of_row = np.unique(rows.corpus.lengths, return_inverse=True)
             masses = own.T @ (length_of_row[:, None] == np.arange(len(lengths))).astype(float)
             loss += self._partition.add(weights, lengths, masses, gradient)
             loss -= np.vdot(own, activities.scores)
-        elif generative_weight and gradient is not None:
-            n_sweeps = self.settings.gibbs_sweeps
-            samples = gibbs(self.shape, weights, rows.corpus, rows.labels, n_sweeps, shard.seed)
-            activities = self._network.forward(weights, samples, scratch)
-            self._network.backward(weights, samples, activities, own, scratch, gradient)
 
     def _with_dropout(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Replace some vectors by the last one: that of UNKNOWN, or zeros for frames."""
         corpus = rows.corpus
         if not self.settings.dropout:
             return rows
-        n_vectors = len(corpus.table) if isinstance(corpus, FrameCorpus) else self.shape.n_codes
+        n_vectors = len(vectors_of(corpus, range(self.shape.n_codes)))
         is_dropped = rng.random(len(corpus.codes), np.float32) < self.settings.dropout
         codes = np.where(is_dropped, np.int32(n_vectors - 1), corpus.codes)
         return replace(rows, corpus=replace(corpus, codes=codes))

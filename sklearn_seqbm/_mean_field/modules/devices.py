@@ -8,12 +8,12 @@ from .cpu_network import Network
 from .cpu_objective import CpuObjective
 from .cuda.network import CudaNetwork
 from .cuda.objective import CudaObjective
-from .objective import ModuleObjective, Settings
+from .objective import LossSettings, ModuleObjective
 from .shape import Settling, Shape
 
 
 def objective_for(
-    shape: Shape, settling: Settling, settings: Settings, rows: Rows, device: Device
+    shape: Shape, settling: Settling, settings: LossSettings, rows: Rows, device: Device
 ) -> ModuleObjective:
     """Give the loss to descend, on rows like these."""
     make = CudaObjective if device.is_gpu else CpuObjective

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import entr
 
 from ..._compute.device import Device
-from ..._features.frames import FrameCorpus
 from ..._input.corpus import Corpus
 from ..._parts import part
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
+from ..terms import Term
 from .cpu_network import Activities, visible_rows
 from .devices import network_for
 from .objective import floats_per_position, layout_of
@@ -25,7 +25,7 @@ _CHUNK_FLOATS = 2**18
 
 @part
 @dataclass(frozen=True)
-class Modules:
+class Modules(Term):
     """A Boltzmann module for each class, with the vectors and shared units that they read."""
 
     name: ClassVar[str] = "modules"
@@ -48,12 +48,24 @@ class Modules:
         }
         return replace(self, weights=weights)
 
-    def read(self, corpus: Corpus) -> Corpus:
+    def with_more_symbols(self, n_old: int, n_added: int) -> Self:
+        """Each new symbol starts with the weights of UNKNOWN, which it was read as until now."""
+        sources = np.insert(np.arange(n_old + 2), [n_old] * n_added, n_old + 1)
+        shape = replace(self.shape, n_codes=len(sources))
+        layout_of(shape)  # Refuses too many weights.
+        weights = dict(self.weights, vectors=self.weights["vectors"][sources])
+        if shape.is_one_hot:
+            name = "shared" if shape.n_shared else "inputs"
+            by_code = weights[name].reshape(shape.window, n_old + 2, *weights[name].shape[1:])
+            weights[name] = by_code[:, sources].reshape(shape.arrays()[name])
+            weights["visible"] = weights["visible"][:, sources]
+        empty = {name: size for name, size in shape.arrays().items() if 0 in size}
+        weights |= {name: np.zeros(size, np.float32) for name, size in empty.items()}
+        return replace(self, shape=shape, weights=weights)
+
+    def read(self, corpus: Any) -> Corpus:
         """Give the sequences with a position for each slice of hidden units."""
-        if self.frame_windows is None:
-            return corpus
-        assert isinstance(corpus, FrameCorpus)
-        return self.frame_windows.read(corpus)
+        return self.frame_windows.read(corpus) if self.frame_windows else corpus
 
     def scores(self, corpus: Corpus, device: Device) -> np.ndarray:
         """Give minus each module's free energy, times the gain: (n_sequences, n_classes)."""
@@ -66,6 +78,12 @@ class Modules:
         shares = np.concatenate([np.zeros((0, self.shape.n_classes)), *parts])
         slices = self._slice_of_each_position(corpus)
         return shares[slices] / np.bincount(slices)[slices, None]
+
+    def evidence_by_feature(self, corpus: Any, device: Device) -> np.ndarray:
+        """Give each feature's terms in the energy. Biases, links and entropy belong to none."""
+        n_features = corpus.table.shape[1]
+        parts = self._map(partial(self._feature_scores, n_features), corpus, device)
+        return np.concatenate([np.zeros((0, n_features, self.shape.n_classes)), *parts])
 
     def activities(self, corpus: Corpus, device: Device) -> np.ndarray:
         """Give the settled means: (n_positions, n_classes, n_hidden), a group's units adjacent."""
@@ -121,7 +139,28 @@ class Modules:
 
         shares = shares.reshape(len(shares), shape.n_classes, shape.n_groups)
         scores = shape.gain * shares.sum(axis=2)
-        if shape.is_one_hot:
+        if self.weights["visible"].size:
             biases = self.weights["visible"].reshape(-1, shape.n_classes)
             scores += biases[visible_rows(corpus, shape)].sum(axis=1)
         return scores
+
+    def _feature_scores(self, n_features: int, slices: Any, activities: Activities) -> np.ndarray:
+        """Multiply each number in view by the score's derivative by it, and sum by feature.
+
+        With the active shared units held fixed, a hidden unit's input is linear in those numbers.
+        """
+        shape = self.shape
+        vectors = slices.frames
+        is_active = activities.shared[:, : shape.n_shared] > 0
+        means = activities.means
+        rows = slices.per_symbol(np.arange(len(slices)))
+        out = np.zeros((len(slices), n_features, shape.n_classes))
+        for label in range(shape.n_classes):
+            chains = slice(label * shape.n_groups, (label + 1) * shape.n_groups)
+            inputs = self.weights["inputs"][:, :, chains]
+            slopes = np.tensordot(means[:, :, chains], inputs, ([1, 2], [1, 2]))
+            if shape.n_shared:
+                slopes = (slopes * is_active) @ self.weights["shared"].T
+            terms = (slopes * vectors).reshape(len(vectors), shape.width // n_features, n_features)
+            np.add.at(out[:, :, label], rows, shape.gain * terms.sum(axis=1))
+        return out

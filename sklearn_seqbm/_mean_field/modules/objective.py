@@ -18,7 +18,7 @@ VECTOR_BOUND = 2.0
 
 
 @dataclass(frozen=True)
-class Settings:
+class LossSettings:
     """The training parameters, with every ``"auto"`` resolved."""
 
     batch_size: int
@@ -28,16 +28,14 @@ class Settings:
     generative_weight: float = 0.0
     tie: float = 0.0
     """Like ``alpha``, on how far a class's symbol weights lie from the mean of all classes."""
-    gibbs_sweeps: int = 2
 
 
 def layout_of(shape: Shape, alpha: float = 0.0) -> Layout:
     """Lay the weights out, each array with its own share of the learning rate."""
     # Adam moves every weight about as far, so a unit with many inputs needs smaller steps.
-    n_in_view = shape.window * (1 if shape.is_one_hot else shape.width)
     rates = {
-        "shared": min(4 / math.sqrt(n_in_view), 1),
-        "inputs": min(4 / math.sqrt(shape.n_shared or n_in_view), 1),
+        "shared": min(4 / math.sqrt(shape.n_active), 1),
+        "inputs": min(4 / math.sqrt(shape.n_shared or shape.n_active), 1),
     }
     if shape.n_positions and shape.n_units:  # Weights that know the position overfit first.
         rates |= {"shared_fields": 0.3, "fields": 0.3, "visible": 0.1}
@@ -60,12 +58,11 @@ def floats_per_position(shape: Shape, settling: Settling, device: Device) -> int
 class ModuleObjective(Objective):
     """Per row: ``-log p(class | x) - generative_weight * log p(x | class, length)``.
 
-    The second term is exact where the partition function is tractable. Elsewhere its gradient comes
-    from short Gibbs chains that start at the data, and it is left out of the reported loss.
+    The second term needs the partition function, and so modules for which that is tractable.
     """
 
     def __init__(
-        self, shape: Shape, settling: Settling, settings: Settings, rows: Rows, device: Device
+        self, shape: Shape, settling: Settling, settings: LossSettings, rows: Rows, device: Device
     ) -> None:
         self.shape = shape
         self.settling = settling

@@ -57,6 +57,11 @@ class Shape:
         return self.embedding_size or self.n_codes
 
     @property
+    def n_active(self) -> int:
+        """How many of the numbers in a window are other than zero."""
+        return self.window * (self.embedding_size or 1)
+
+    @property
     def n_chains(self) -> int:
         return self.n_classes * self.n_groups
 

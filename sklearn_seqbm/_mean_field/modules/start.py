@@ -55,8 +55,7 @@ def initial_weights(
         vectors += rng.normal(0, _VECTOR_JITTER, vectors.shape)
         weights["vectors"][:] = vectors.clip(-VECTOR_BOUND, VECTOR_BOUND)
 
-    n_in_view = shape.window * (1 if shape.is_one_hot else shape.width)
-    weights["shared"][:] = rng.normal(0, n_in_view**-0.5, weights["shared"].shape)
+    weights["shared"][:] = rng.normal(0, shape.n_active**-0.5, weights["shared"].shape)
     if shape.n_codes:
         # A symbol may count only at one place. Descent finds that slowly, unless each shared unit
         # starts with some places of its own.
@@ -65,7 +64,7 @@ def initial_weights(
         by_position[:] = rng.normal(0, spread, by_position.shape)
         weights["shared_fields"][BIAS] = -0.8 * spread
 
-    n_inputs = shape.n_shared or n_in_view
+    n_inputs = shape.n_shared or shape.n_active
     weights["inputs"] = same_for_every_class("inputs", init_scale / math.sqrt(n_inputs))
     if shape.is_one_hot and shape.window == 1:
         # All order then lies in the links between slices, and zero is a saddle point for them.

@@ -16,7 +16,7 @@ from ..._training.stream import Stream
 from ..classes import Classes
 from .devices import objective_for
 from .fitted import Modules
-from .objective import ModuleObjective, Settings
+from .objective import LossSettings, ModuleObjective
 from .search import N_STARTS, search_start
 from .start import initial_weights
 
@@ -25,10 +25,9 @@ from .start import initial_weights
 class Trainer:
     """How to train modules. Those that have no weights yet start from random ones."""
 
-    settings: Settings
+    settings: LossSettings
     schedule: Schedule
     init_scale: float
-    searches_start: bool
     classes: Classes
     device: Device
 
@@ -48,7 +47,7 @@ class Trainer:
         objective = self._objective(modules, rows)
 
         start = self.started(modules, fitting, rng).weights
-        if self.searches_start and not modules.weights:
+        if self.settings.generative_weight and not modules.weights:
             starts = [self.started(modules, fitting, rng).weights for _ in range(N_STARTS - 1)]
             objective, start = search_start(
                 objective, [start, *starts], self.schedule.max_iter, fitting, held, run, rng

@@ -1,4 +1,4 @@
-"""What a slice of hidden units sees of a signal.
+"""What a slice of hidden units sees of a signal. Of symbols, it sees their vectors.
 
 Neighbouring frames are much alike, and what tells classes apart may last two frames or two hundred.
 So the window is cut into spans that widen away from its centre. A slice reads the frame at the
@@ -7,18 +7,23 @@ differences are standardised again, so that fine detail counts as much as the co
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from ..._features.frames import FrameCorpus
-from ..._input.corpus import offsets_of
+from ..._features.frames import BOUND, FrameCorpus
+from ..._input.corpus import Corpus, offsets_of
 from ..._parts import part
 
 _REACH = 0.04  # The mean width of a span, as a share of the mean length.
 _LEAST_SCALE = 1e-3
 _ROUNDING = 1e-9
 _CHUNK_FLOATS = 2**18
+
+
+def vectors_of(slices: Corpus, learnt: Any) -> Any:
+    """Give the vectors that the codes index. Frames bring their own; symbols have learnt ones."""
+    return slices.table if isinstance(slices, FrameCorpus) else learnt
 
 
 def _span_edges(window: int, mean_length: float) -> np.ndarray:
@@ -39,6 +44,8 @@ class FrameWindows:
     stride: int
     mean: np.ndarray
     scale: np.ndarray
+    bound: float = BOUND
+    """Frames and vectors are clipped to this many standard deviations."""
 
     @classmethod
     def of(cls, corpus: FrameCorpus, window: int, stride: int) -> Self:
@@ -62,6 +69,7 @@ class FrameWindows:
             vectors[:] = self._differences(corpus.slice(start, stop)).reshape(vectors.shape)
             vectors -= self.mean
             vectors /= self.scale
+            vectors.clip(-self.bound, self.bound, out=vectors)
         return FrameCorpus.of(table, offsets)
 
     def _differences(self, corpus: FrameCorpus) -> np.ndarray:
@@ -74,7 +82,8 @@ class FrameWindows:
         stops = np.clip(centres + self.edges[1:], starts + 1, ends)
 
         sums = np.zeros((len(corpus.codes) + 1, corpus.table.shape[1]))
-        np.cumsum(corpus.frames, axis=0, dtype=np.float64, out=sums[1:])
+        frames = corpus.frames.clip(-self.bound, self.bound)
+        np.cumsum(frames, axis=0, dtype=np.float64, out=sums[1:])
         means = sums.take(stops, axis=0)
         means -= sums.take(starts, axis=0)
         means /= (stops - starts)[:, :, None]

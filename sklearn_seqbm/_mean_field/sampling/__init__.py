@@ -1,1 +1,1 @@
-"""Inventing sequences of a class: a proposal draws them, and the classifier thins them."""
+"""Inventing sequences of a class: a proposal draws them, and the classifier chooses among them."""

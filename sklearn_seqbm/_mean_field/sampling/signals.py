@@ -1,15 +1,26 @@
-"""Proposing sequences of frames of a class, from its linear-Gaussian model and its lengths."""
+"""Inventing sequences of frames of a class.
+
+The class's linear-Gaussian model turns standard normal noise into frames. Where the classifier
+would give the result another class, Metropolis steps move the noise until it does not.
+
+References
+----------
+Cotter, Roberts, Stuart and White (2013). MCMC methods for functions.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from ..._features.frames import MAX_DEVIATIONS, FrameCorpus
-from ..._input.corpus import offsets_of
-from ..._parameters import NONE, POSITIVE, check_values, integer
+from ..._input.corpus import Corpus, offsets_of
+from ..._parameters import BOOLEAN, NONE, POSITIVE, check_values, integer
 from ..._parts import part
+from ..._sequence_model.sampler import ACCEPT
+from ..._warnings import warn
 from ..couplings.gaussian import LinearGaussian
 from ..terms import Chunk
 from .lengths import Lengths
@@ -18,12 +29,16 @@ _ORDER = 5
 # Scores gain from more. But a first frame drawn toward other classes leads a whole sample astray.
 _POOLED_FRAMES = 1.0
 _MAX_FLOATS = 2**22
+_DRAWS_PER_SAMPLE = 1000
+_MAX_STEPS = 200
 
 _RULES = {
     "n_steps": NONE | integer(0),
     "min_length": integer(0),
     "max_length": NONE | integer(0),
     "temperature": POSITIVE,
+    "accept": ACCEPT,
+    "unique": BOOLEAN,
 }
 
 
@@ -43,12 +58,48 @@ class FrameProposal:
     def learn(self, chunk: Chunk) -> Self:
         return replace(self, model=self.model.learn(chunk), lengths=self.lengths.add(chunk.rows))
 
+    def sample(
+        self,
+        estimator: Any,
+        score: Callable[[Corpus], np.ndarray],
+        shares: np.ndarray,
+        n_samples: int,
+        rng: np.random.Generator,
+        options: dict[str, Any],
+    ) -> tuple[list[Any], np.ndarray]:
+        """Give sequences in the estimator's units, and their classes, which follow ``shares``."""
+        for name in ("prefix", "pattern", "exclude"):
+            if options[name] is not None:
+                raise ValueError(f"{name} needs symbols, and this classifier was fitted on frames.")
+        check_values(_RULES, options)
+        accept = options["accept"] or (lambda sequence: True)
+
+        samples: list[np.ndarray] = []
+        labels: list[int] = []
+        n_wanted = rng.multinomial(n_samples, shares)
+        for label in np.flatnonzero(n_wanted).tolist():
+            source = FrameSource(self, label, options)
+            found: list[np.ndarray] = []
+            n_drawn = 0
+            while len(found) < n_wanted[label] and n_drawn < _DRAWS_PER_SAMPLE * (len(found) + 1):
+                n_needed = (n_wanted[label] - len(found)) * (n_drawn + 1) // (len(found) + 1)
+                drawn = source.draw(min(max(n_needed, 1), source.batch_size), score, rng)
+                found += filter(accept, estimator._in_own_units(drawn))
+                n_drawn += len(drawn)
+            samples += found[: n_wanted[label]]
+            labels += [label] * (len(samples) - len(labels))
+
+        if len(samples) < n_samples:
+            warn(f"Found only {len(samples)} of {n_samples} sequences: accept passes too few.")
+        order = rng.permutation(len(samples))
+        return [samples[i] for i in order], np.array(labels, np.int64)[order]
+
 
 class FrameSource:
     """One class's proposal, under the options of ``sample``."""
 
     def __init__(self, proposal: FrameProposal, label: int, options: dict[str, Any]) -> None:
-        check_values(_RULES, options)
+        self._label = label
         self._model = proposal.model
         coefficients, roots = proposal.model.regression(_POOLED_FRAMES)
         self._coefficients = coefficients[:, label]
@@ -70,21 +121,49 @@ class FrameSource:
         self._shares = counts / counts.sum()
         self.batch_size = 1 + _MAX_FLOATS // (self._model.n_features * (self._lengths.max() + 1))
 
-    def draw(self, n_draws: int, rng: np.random.Generator) -> FrameCorpus:
-        """Draw a length for each sequence, and then its frames in turn."""
-        model = self._model
+    def draw(
+        self, n_draws: int, score: Callable[[Corpus], np.ndarray], rng: np.random.Generator
+    ) -> FrameCorpus:
+        """Draw sequences, and move each until ``score`` puts the class first or the steps end."""
         lengths = rng.choice(self._lengths, n_draws, p=self._shares)
-        offsets = offsets_of(lengths)
-        table = np.empty((offsets[-1], model.n_features), np.float32)
-        for t in range(lengths.max()):
-            live = np.flatnonzero(lengths > t)
-            places = offsets[live] + t
-            regressors = [model.cosines(t, lengths[live])]
-            if t:
-                regressors += [table[places - min(lag + 1, t)] for lag in range(model.n_lags)]
-            design = np.hstack(regressors)
-            kind = min(t, 1)
-            frames = design @ self._coefficients[kind, : design.shape[1]]
-            frames += rng.standard_normal(frames.shape) @ self._roots[kind].T
-            table[places] = frames.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
-        return FrameCorpus.of(table, offsets)
+        noise = rng.standard_normal((n_draws, lengths.max(), self._model.n_features), np.float32)
+        margins = self._margins(score(self._frames(noise, lengths)))
+        for step in range(_MAX_STEPS):
+            rows = np.flatnonzero(margins <= 0)
+            if not len(rows):
+                break
+            # A rotation toward fresh noise leaves the noise standard normal, so only the
+            # classifier decides whether to move. Its margin counts for more as the steps go by.
+            angles = math.pi / 2 * 0.1 ** rng.random((len(rows), 1, 1), np.float32)
+            fresh = rng.standard_normal((len(rows), *noise.shape[1:]), np.float32)
+            moved = np.cos(angles) * noise[rows] + np.sin(angles) * fresh
+            new_margins = self._margins(score(self._frames(moved, lengths[rows])))
+            is_taken = (step + 1) * (margins[rows] - new_margins) < rng.exponential(size=len(rows))
+            noise[rows[is_taken]] = moved[is_taken]
+            margins[rows[is_taken]] = new_margins[is_taken]
+        return self._frames(noise, lengths)
+
+    def _margins(self, scores: np.ndarray) -> np.ndarray:
+        """Give the log-odds of the class against the best of the others."""
+        return scores[:, self._label] - np.delete(scores, self._label, axis=1).max(axis=1)
+
+    def _frames(self, noise: np.ndarray, lengths: np.ndarray) -> FrameCorpus:
+        """Run the model on ``noise``, of shape (n_sequences, max_length, n_features)."""
+        model = self._model
+        n_draws, longest, n_features = noise.shape
+        of_cosines, of_lags = np.split(self._coefficients, [model.n_cosines], axis=1)
+        # All that does not depend on earlier frames is worked out at once.
+        positions = np.tile(np.arange(longest), n_draws)
+        cosines = model.cosines(positions, np.repeat(np.maximum(lengths, 1), longest))
+        cosines = cosines.reshape(n_draws, longest, model.n_cosines)
+        frames = cosines @ of_cosines[1] + noise @ self._roots[1].T
+        frames[:, :1] = cosines[:, :1] @ of_cosines[0] + noise[:, :1] @ self._roots[0].T
+
+        lags = np.arange(1, model.n_lags + 1)
+        for t in range(1, longest):
+            lagged = frames[:, np.maximum(t - lags, 0)].reshape(n_draws, len(lags) * n_features)
+            frames[:, t] = (frames[:, t] + lagged @ of_lags[1]).clip(
+                -MAX_DEVIATIONS, MAX_DEVIATIONS
+            )
+        table = frames[np.arange(longest) < lengths[:, None]]
+        return FrameCorpus.of(table.astype(np.float32), offsets_of(lengths))

@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ...._compute.device import Array, Device
-from ...._features.frames import FrameCorpus
 from ...._input.corpus import Corpus
 from ...._training.cuda_batches import Slots, slots_for
 from ...._training.rows import Rows
+from ..windows import vectors_of
 
 
 class Deck:
@@ -23,7 +23,8 @@ class Deck:
         self.n_positions = int(slots.offsets[-1])
         self.offsets = device.put(slots.offsets)
         self.codes = device.put(corpus.codes)
-        self.table = device.put(corpus.table) if isinstance(corpus, FrameCorpus) else None
+        table = vectors_of(corpus, learnt=None)
+        self.table = None if table is None else device.put(table)
         columns = [corpus.offsets[:-1], corpus.lengths, rows.labels]
         self.rows = device.put(np.column_stack(columns)[slots.order])
         self.weights = device.put(rows.weights[slots.order].astype(np.float32))

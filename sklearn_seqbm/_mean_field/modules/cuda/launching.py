@@ -6,7 +6,7 @@ SLAB = 8
 """The positions that one thread sums before an atomic addition."""
 RUN = 4
 """The positions that one thread takes together, on the way up."""
-FILES = ("layers.cu", "settling.cu", "exact.cu", "gibbs.cu")
+FILES = ("layers.cu", "settling.cu", "exact.cu")
 CONSTANTS = {"SLAB": SLAB, "RUN": RUN}
 
 

@@ -144,13 +144,13 @@ KERNEL score_classes(i64 n_items, const i64* offsets, const int* slots, const in
                                n_groups, gain, visible, n_codes, n_positions, n_classes, intercept);
 }
 
-// A block per slot adds a loss: `discriminative` times the cross-entropy, plus `own` times the
-// score of the row's class. The second part is reported only if `reports_own`. Unless `d_intercept`
-// is null, it then adds the gradient by the modules' weights, and makes `means` that by their inputs.
+// A block per slot adds a loss: the cross-entropy, less `generative_weight` times the score of the
+// row's class. Unless `d_intercept` is null, it then adds the gradient by the modules' weights, and
+// makes `means` that by their inputs.
 KERNEL differentiate(const i64* offsets, const int* slots, const float* weights,
                      const int* all_places, const float* chain_scores, int n_chains, int n_groups,
                      float gain, const float* visible, int n_codes, int n_positions, int n_classes,
-                     const float* intercept, float discriminative, float own, int reports_own,
+                     const float* intercept, float generative_weight,
                      int n_units, const float* correlations, double* scores, float* deltas,
                      float* means, double* loss, float* d_intercept, float* d_visible,
                      float* d_within, float* d_between, float* d_fields) {
@@ -175,10 +175,10 @@ KERNEL differentiate(const i64* offsets, const int* slots, const float* weights,
         mass = warp_sum(mass);
         for (int c = threadIdx.x; c < n_classes; c += WARP) {
             const float is_true = c == slot.label;
-            deltas[c] = weight * (discriminative * (deltas[c] / mass - is_true) + own * is_true);
+            deltas[c] = weight * (deltas[c] / mass - is_true * (1.0f + generative_weight));
         }
         if (threadIdx.x == 0)
-            atomicAdd(loss, weight * (discriminative * (top + logf(mass)) + reports_own * own * true_score));
+            atomicAdd(loss, weight * (top + logf(mass) - generative_weight * true_score));
     }
     if (!d_intercept) return;
     __syncthreads();

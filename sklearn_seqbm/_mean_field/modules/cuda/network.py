@@ -17,15 +17,6 @@ from .inference import Exact, MeanField
 from .launching import RUN, SLAB, kernels
 
 
-class Goal(NamedTuple):
-    """A row's loss: ``discriminative * cross_entropy + own * score``, in its own class."""
-
-    discriminative: float
-    own: float
-    reports_own: bool
-    """Whether the second term counts in the reported loss, as well as in the gradient."""
-
-
 class Results(NamedTuple):
     """The part of ``Activities`` that prediction reads. Each is downloaded when it is asked for."""
 
@@ -37,6 +28,10 @@ class Results(NamedTuple):
     @property
     def scores(self) -> np.ndarray:
         return self.device.get(self.class_scores)
+
+    @property
+    def shared(self) -> np.ndarray:
+        return self.device.get(self.batch.shared)
 
     @property
     def inputs(self) -> np.ndarray:
@@ -116,7 +111,7 @@ class CudaNetwork:
             deck.weights,
             deck.codes,
             deck.offsets,
-            None if shape.is_one_hot else vectors,
+            vectors if vectors.size else None,
             len(vectors),
             shape.window,
             shape.width,
@@ -149,7 +144,7 @@ class CudaNetwork:
         self,
         weights: Weights,
         batch: Batch,
-        goal: Goal,
+        generative_weight: float,
         scratch: Scratch,
         loss: Array,
         gradient: Weights | None,
@@ -168,9 +163,7 @@ class CudaNetwork:
             batch.weights,
             batch.places,
             *self._scoring(weights, batch),
-            goal.discriminative,
-            goal.own,
-            goal.reports_own,
+            generative_weight,
             shape.n_units,
             correlations,
             scratch("scores", n_slots, 2 * shape.n_classes).view(np.float64),
@@ -194,7 +187,7 @@ class CudaNetwork:
             self.n_chains,
             shape.n_groups,
             shape.gain,
-            weights["visible"] if shape.is_one_hot else None,
+            weights["visible"] if weights["visible"].size else None,
             shape.n_codes,
             shape.n_positions,
             shape.n_classes,

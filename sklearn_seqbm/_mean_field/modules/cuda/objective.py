@@ -10,12 +10,11 @@ from ...._parameters import draw_seed
 from ...._training.layout import Weights
 from ...._training.objective import Scratch
 from ...._training.rows import Rows
-from ..objective import ModuleObjective, Settings
-from ..partition import is_tractable
+from ..objective import LossSettings, ModuleObjective
 from ..shape import Settling, Shape
-from .batches import Batch, Deck, Shard
+from .batches import Deck, Shard
 from .launching import kernels
-from .network import CudaNetwork, Goal
+from .network import CudaNetwork
 from .partition import CudaPartition
 
 
@@ -23,12 +22,11 @@ class CudaObjective(ModuleObjective):
     """The loss and its gradient on a GPU."""
 
     def __init__(
-        self, shape: Shape, settling: Settling, settings: Settings, rows: Rows, device: Device
+        self, shape: Shape, settling: Settling, settings: LossSettings, rows: Rows, device: Device
     ) -> None:
         super().__init__(shape, settling, settings, rows, device)
         self._network = CudaNetwork(shape, settling, device)
-        is_exact = settings.generative_weight and is_tractable(shape)
-        self._partition = CudaPartition(shape, device) if is_exact else None
+        self._partition = CudaPartition(shape, device) if settings.generative_weight else None
         self._deck: Deck | None = None
 
     def shards(self, rows: Rows, rng: np.random.Generator | None, progress: float) -> list[Any]:
@@ -60,46 +58,12 @@ class CudaObjective(ModuleObjective):
     ) -> None:
         generative_weight = self.settings.generative_weight
         batch = self._network.read(weights, shard, scratch)
-        goal = Goal(1.0, -generative_weight, reports_own=self._partition is not None)
-        self._network.learn(weights, batch, goal, scratch, loss, gradient)
+        self._network.learn(weights, batch, generative_weight, scratch, loss, gradient)
         if gradient is not None and self.settings.tie:
             self._add_tie(weights, self.settings.tie * shard.deck.batch_mass, loss, gradient)
 
-        # The rest of the generative term: log Z, or the score of a sample in its place.
-        if self._partition:
+        if self._partition:  # The rest of the generative term: log Z.
             self._partition.add(weights, batch, generative_weight, scratch, loss, gradient)
-        elif generative_weight and gradient is not None:
-            self._replace_by_samples(weights, batch, shard.seed, scratch)
-            goal = Goal(0.0, generative_weight, reports_own=False)
-            self._network.learn(weights, batch, goal, scratch, loss, gradient)
-
-    def _replace_by_samples(
-        self, weights: Weights, batch: Batch, seed: int, scratch: Scratch
-    ) -> None:
-        shape = self.shape
-        kernels().gibbs(
-            len(batch.slots),
-            batch.offsets,
-            batch.slots,
-            weights["inputs"],
-            weights["fields"],
-            weights["within"],
-            weights["between"],
-            weights["visible"],
-            shape.n_groups,
-            shape.n_units,
-            self._network.n_chains,
-            shape.window,
-            shape.n_codes,
-            shape.n_positions,
-            shape.n_classes,
-            self.settings.gibbs_sweeps,
-            seed,
-            scratch("on", len(batch.places), shape.n_groups * shape.n_units),
-            batch.places,
-            batch.windows,
-            batch.inputs,
-        )
 
     def _add_tie(self, weights: Weights, strength: float, loss: Array, gradient: Weights) -> None:
         n_input_items = math.prod(weights["inputs"].shape[:-1]) * self.shape.n_groups
