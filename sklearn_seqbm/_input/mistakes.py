@@ -144,7 +144,9 @@ def _are_spaced_symbols(lines: list[str]) -> bool:
 
 def warn_of_signal(reading: Reading) -> None:
     """Warn of measurements in whole numbers, given to a model that has only symbols."""
-    if not all(type(symbol) in (int, float) and abs(symbol) < 2**53 for symbol in reading.symbols):
+    if not all(
+        isinstance(symbol, int | float) and abs(symbol) < 2**53 for symbol in reading.symbols
+    ):
         return
     if is_signal(np.array(reading.symbols)[reading.corpus.codes], reading.corpus.lengths):
         warn(

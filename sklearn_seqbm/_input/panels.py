@@ -22,7 +22,7 @@ def split_panel(X: Any) -> list[Any] | None:
     if not hasattr(X, "iloc") or not X.size:
         return None
     first_cell = X.iloc[(0,) * X.ndim]
-    if isinstance(first_cell, list) or getattr(first_cell, "ndim", 0):
+    if isinstance(first_cell, list) or getattr(first_cell, "ndim", 0) > 0:
         return _nested_rows(X) if X.size > len(X) else None
     # A Series of strings is a collection of sequences, whatever its index.
     if X.index.nlevels == 1 or (X.ndim == 1 and isinstance(first_cell, str | tuple)):

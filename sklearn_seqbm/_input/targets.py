@@ -83,10 +83,14 @@ def refuse_lengths(y: Any, n_rows: int) -> None:
         )
 
 
+def _has_length(value: Any) -> bool:
+    return isinstance(value, Sized) and getattr(value, "ndim", 1) > 0 and not sparse.issparse(value)
+
+
 def _lengths(rows: Iterable[Any], split: Callable[[str], Sized]) -> list[int]:
     """Give each row's number of steps. A row that is no sequence has none."""
     rows = (split(row) if isinstance(row, str) else row for row in rows)
-    return [len(row) if isinstance(row, Sized) and getattr(row, "ndim", 1) else 0 for row in rows]
+    return [len(row) if _has_length(row) else 0 for row in rows]
 
 
 def _are_tags(rows: Any, y: Any, split: Callable[[str], Sized]) -> bool:
@@ -105,7 +109,7 @@ def _are_tags(rows: Any, y: Any, split: Callable[[str], Sized]) -> bool:
 
 def refuse_tags(X: Any, y: Any) -> None:
     """Refuse a ``y`` that has a tag for each step of ``X``, which must not be an iterator."""
-    if not isinstance(y, Sized) or not getattr(y, "ndim", 1) or sparse.issparse(y):
+    if not _has_length(y):
         return
     rows = open_rows(X)
     if _are_tags(rows, y, str.strip) or _are_tags(rows, y, str.split):
