@@ -10,6 +10,7 @@ from ._mean_field.classifier import MeanFieldStringClassifier
 from ._quantizer import FrameQuantizer
 from ._rtrbm.frames.bernoulli import BernoulliRTRBM
 from ._rtrbm.symbols.sequence_model import RTRBMSequenceModel
+from ._tagger.tagger import SequenceTagger
 
 __version__ = "0.1.0"
 
@@ -25,4 +26,5 @@ __all__ = [
     "NGramSequenceModel",
     "RTRBMSequenceModel",
     "SequenceAnomalyDetector",
+    "SequenceTagger",
 ]

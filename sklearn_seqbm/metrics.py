@@ -1,8 +1,9 @@
-"""The measures of Testolin et al. (2012), a table of surprisals, and scorers for model selection.
+"""The measures of Testolin et al. (2012), a table of surprisals, span F1, and scorers.
 
-Each measure can be followed during training, through the ``monitor`` argument of ``fit``.
+A measure can be followed during training, through the ``monitor`` argument of ``fit``.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from ._parameters import SEPARATOR, check_values, generator, integer
 from ._sequence_model.base import SequenceModel
 from ._sequence_model.constraints import as_rows, naming
 from ._sequence_model.successors import entropies, successors
+from ._tagger.tags import tag_lists
 
 __all__ = [
     "hidden_distance_correlation",
@@ -29,6 +31,7 @@ __all__ = [
     "prediction_error",
     "sample_accuracy",
     "sample_completeness",
+    "span_f1",
     "surprisal_table",
 ]
 
@@ -376,3 +379,74 @@ def neg_perplexity_scorer(
     """
     model, X = _last_step(estimator, X)
     return -model.perplexity(X, sample_weight)
+
+
+def _spans(tags: list[Any], row: int, name: str) -> set[tuple[int, int, str]]:
+    """Give the start, the stop and the type of each span in one sequence's tags."""
+    spans: list[tuple[int, int, str]] = []
+    open_type = None  # The type of the span that the next step may continue.
+    for step, tag in enumerate(tags):
+        if not (isinstance(tag, str) and re.fullmatch(r"O|[BIES](-.+)?", tag)):
+            raise ValueError(
+                f"{name} has the tag {tag!r:.40} in row {row}. Each tag must be 'O', or one of B, "
+                "I, E and S with an optional type, such as 'B-PER'."
+            )
+        prefix, _, kind = tag.partition("-")
+        if prefix in "IE" and kind == open_type:
+            spans[-1] = (spans[-1][0], step + 1, kind)
+        elif prefix != "O":
+            spans.append((step, step + 1, kind))
+        open_type = kind if prefix in "BI" else None
+    return set(spans)
+
+
+def span_f1(
+    y_true: Any, y_pred: Any, *, separator: str | None = None, sample_weight: Any = None
+) -> float:
+    """Give the F1 score of whole spans in BIO tags, as the CoNLL evaluation script does.
+
+    A predicted span is right if its start, its end and its type are all those of a true span.
+    The score is ``2 * n_right / (n_true + n_predicted)``, or 0 if there are no spans.
+
+    Parameters
+    ----------
+    y_true : collection of sequences of tags
+        ``"B-X"`` begins a span of type X, ``"I-X"`` continues it, and ``"O"`` is outside any. An
+        ``"I-X"`` with nothing to continue begins a span. ``"E-X"`` ends one, and ``"S-X"`` is a
+        span of one step. The type may be left out.
+    y_pred : collection of sequences of tags
+        The predicted tags, such as ``SequenceTagger.predict`` gives.
+    separator : str, default=None
+        How a string of tags splits. None: into characters. ``" "``: on white space.
+    sample_weight : array-like of shape (n_sequences,), default=None
+        How many times each sequence counts.
+
+    Returns
+    -------
+    float
+        Between 0 and 1. For a search, pass ``scoring=make_scorer(span_f1)``.
+
+    Examples
+    --------
+    >>> from sklearn_seqbm.metrics import span_f1
+    >>> span_f1([["B-PER", "I-PER", "O", "B-LOC"]], [["B-PER", "O", "O", "B-LOC"]])
+    0.5
+    """
+    check_values({"separator": SEPARATOR}, locals())
+    true_rows = tag_lists(y_true, separator)
+    predicted_rows = tag_lists(y_pred, separator)
+    if len(true_rows) != len(predicted_rows):
+        raise ValueError(f"y_true has {len(true_rows)} rows, but y_pred has {len(predicted_rows)}.")
+    weights = read_weights(sample_weight, len(true_rows))
+
+    n_right = n_spans = 0.0
+    for row, (truth, guess) in enumerate(zip(true_rows, predicted_rows, strict=True)):
+        if len(truth) != len(guess):
+            raise ValueError(
+                f"Row {row} has {len(truth)} tags in y_true, but {len(guess)} in y_pred."
+            )
+        true_spans = _spans(truth, row, "y_true")
+        predicted_spans = _spans(guess, row, "y_pred")
+        n_right += weights[row] * len(true_spans & predicted_spans)
+        n_spans += weights[row] * (len(true_spans) + len(predicted_spans))
+    return float(2 * n_right / n_spans) if n_spans else 0.0

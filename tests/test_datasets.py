@@ -5,6 +5,7 @@ from sklearn_seqbm.datasets import (
     load_japanese_vowels,
     load_monosyllables,
     load_place_names,
+    load_stress,
     make_agreement_strings,
     make_cross_product_strings,
 )
@@ -15,6 +16,7 @@ from sklearn_seqbm.datasets import (
     [
         (load_monosyllables, (5750, 1437)),
         (load_place_names, (9600, 2400)),
+        (load_stress, (8000, 2000)),
         (lambda subset: make_cross_product_strings(50, subset=subset, random_state=0), (100, 100)),
         (lambda subset: make_agreement_strings(50, subset=subset, random_state=0), (50, 50)),
     ],

@@ -50,12 +50,17 @@ class Filters:
 
     @classmethod
     def draw(
-        cls, corpus: FrameCorpus, n_units: int, max_dilation: float, rng: np.random.Generator
+        cls,
+        corpus: FrameCorpus,
+        n_units: int,
+        max_dilation: float,
+        rng: np.random.Generator,
+        features_per_kernel: int = _FEATURES_PER_KERNEL,
     ) -> Self:
         """Draw about ``n_units`` units, with thresholds that suit these standardised frames."""
         n_kernels = -(-n_units // UNITS_PER_KERNEL)
         n_features = corpus.table.shape[1]
-        n_read = min(n_features, _FEATURES_PER_KERNEL)
+        n_read = min(n_features, features_per_kernel)
         features = rng.random((n_kernels, n_features)).argsort(axis=1)[:, :n_read]
         reads_differences = rng.integers(2, size=(n_kernels, 1))
         signs = rng.choice(np.array([-1, 1], np.float32), (n_kernels, n_read))

@@ -22,6 +22,12 @@ Nine speakers saying "ae": 270 utterances for training and 370 for testing, each
 of 12 cepstral coefficients. The label is the speaker. This is the Japanese Vowels set of Kudo,
 Toyama and Shimbo, from the UCI Machine Learning Repository, under the CC BY 4.0 licence."""
 
+_STRESS = """\
+English words of two syllables or more, as space-separated phonemes: 8,000 for training and 2,000
+for testing. A vowel's tag is its stress: 1 for primary, 2 for secondary and 0 for none. A
+consonant's tag is "-". They come from the CMU Pronouncing Dictionary, whose licence notice is in
+the package, in datasets/data/stress."""
+
 
 def _lines(folder: str, name: str) -> list[str]:
     return (files(__package__) / "data" / folder / name).read_text(encoding="utf-8").splitlines()
@@ -87,6 +93,41 @@ def load_place_names(*, subset: str = "train", return_X_y: bool = False) -> Any:
     if return_X_y:
         return data, target
     return Bunch(data=data, target=target, target_names=np.unique(target), DESCR=_PLACE_NAMES)
+
+
+def load_stress(*, subset: str = "train", return_X_y: bool = False) -> Any:
+    """Load words as phonemes tagged with their stress, from the CMU Pronouncing Dictionary.
+
+    Parameters
+    ----------
+    subset : {"train", "test", "all"}, default="train"
+        8,000 words, 2,000 others, or both in that order.
+    return_X_y : bool, default=False
+        Whether to return ``(data, target)`` alone.
+
+    Returns
+    -------
+    Bunch or tuple
+        ``data`` is the list of words, each a string of space-separated phonemes. ``target`` has a
+        list of tags for each: ``"1"``, ``"2"`` or ``"0"`` for a vowel with primary, secondary or no
+        stress, and ``"-"`` for a consonant. ``target_names`` has the 4 tags, and ``DESCR`` a
+        description with the credit.
+
+    Examples
+    --------
+    >>> from sklearn_seqbm.datasets import load_stress
+    >>> words, stresses = load_stress(return_X_y=True)
+    >>> words[0], stresses[0]
+    ('S AH P IY N AH Z', ['-', '0', '-', '1', '-', '0', '-'])
+    """
+    rows = [
+        line.split("\t") for part in _parts(subset) for line in _lines("stress", f"{part}.tsv")[1:]
+    ]
+    data = [word for word, _ in rows]
+    target = [tags.split() for _, tags in rows]
+    if return_X_y:
+        return data, target
+    return Bunch(data=data, target=target, target_names=np.array([*"-012"]), DESCR=_STRESS)
 
 
 def load_japanese_vowels(*, subset: str = "train", return_X_y: bool = False) -> Any:

@@ -7,6 +7,7 @@ that holds a model it can show.
 from ._evidence import EvidenceDisplay
 from ._hidden import HiddenActivityDisplay, HintonDisplay
 from ._sequences import HiddenDistanceDisplay, NextSymbolDisplay, SurprisalDisplay
+from ._tags import TagDisplay
 from ._training import TrainingCurveDisplay
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "HintonDisplay",
     "NextSymbolDisplay",
     "SurprisalDisplay",
+    "TagDisplay",
     "TrainingCurveDisplay",
 ]

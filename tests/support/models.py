@@ -11,6 +11,7 @@ from sklearn_seqbm import (
     MeanFieldStringClassifier,
     NGramSequenceModel,
     RTRBMSequenceModel,
+    SequenceTagger,
 )
 from sklearn_seqbm._input.corpus import Corpus
 
@@ -44,6 +45,14 @@ def gaussian_hmm(**parameters):
 
 def generative_gaussian(**parameters):
     return GenerativeClassifier(gaussian_hmm(**parameters))
+
+
+def tagger(**parameters):
+    return SequenceTagger(**{"n_hidden": 4, **QUICK, **parameters})
+
+
+def vowel_tags(words):
+    return ["".join("V" if letter in "aeiou" else "C" for letter in word) for word in words]
 
 
 def quantizer(**parameters):

@@ -1,0 +1,1 @@
+"""The tagger: its estimator, its network, and the chain over tags."""
