@@ -1,8 +1,6 @@
 """The anomaly detector: its false alarms, the kinds of anomaly, and its place in scikit-learn."""
 
 import pickle
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -29,6 +27,7 @@ from sklearn_seqbm import (
     RTRBMSequenceModel,
     SequenceAnomalyDetector,
 )
+from sklearn_seqbm._anomaly.calibration import _design_effect
 from sklearn_seqbm._anomaly.counts import CountTails
 from sklearn_seqbm._anomaly.signals import Autoregression
 from sklearn_seqbm._input.frames import read_real_frames
@@ -233,6 +232,14 @@ def test_data_that_were_repeated_keep_the_rate(places):
     assert 0.003 < flagged(SequenceAnomalyDetector().fit(places[0][:600] * 3), NAMES) < 0.02
 
 
+def test_alike_rows_of_a_group_count_as_one():
+    values = np.random.default_rng(0).normal(size=400)
+    groups = np.arange(2000) // 5
+    assert _design_effect(values, np.arange(400)) == 1
+    assert _design_effect(np.repeat(values, 5), groups) == pytest.approx(5)
+    assert _design_effect(np.tile(values, 5), groups) < 1.3
+
+
 def test_groups_keep_the_rate_on_windows_that_overlap():
     text = " ".join(NAMES)
     starts = np.arange(0, 6000, 5)
@@ -377,14 +384,6 @@ def test_one_wild_training_frame_does_not_hide_later_spikes(n_rows, estimator):
     X[n_rows:, 9, 0] += 10
     detector = SequenceAnomalyDetector(estimator).fit(X[:n_rows])
     assert flagged(detector, X[n_rows:]) == 1 and flagged(detector, 1e200 * X[:1]) == 1
-
-
-def test_the_default_for_frames_needs_no_hmmlearn():
-    script = (
-        "import sys; sys.modules['hmmlearn'] = None; import sklearn_seqbm as s;"
-        "s.SequenceAnomalyDetector(contamination=0.2).fit([[0.5, i, 1.5] for i in range(20)])"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_input_type_says_how_whole_numbers_are_read():

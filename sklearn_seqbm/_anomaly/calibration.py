@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.optimize import nnls
 from scipy.special import logsumexp
-from scipy.stats import false_discovery_control
+from scipy.stats import false_discovery_control, rankdata
 
 from .._parts import part
 from .measures import ABSENT, Measures
@@ -129,8 +129,19 @@ class Alarm(NamedTuple):
     threshold: float
 
     @classmethod
-    def of(cls, held_out: Measures, in_sample: Measures, rate: float, finished: bool) -> Self:
-        """Calibrate for a false-alarm ``rate``, on the training rows' two kinds of measures."""
+    def of(
+        cls,
+        held_out: Measures,
+        groups: np.ndarray,
+        in_sample: Measures,
+        rate: float,
+        finished: bool,
+    ) -> Self:
+        """Calibrate for a false-alarm ``rate``, on the training rows.
+
+        ``held_out`` measures them by models that did not learn from them, and ``groups`` numbers
+        their groups in that order. ``in_sample`` measures them by the final model.
+        """
         trend = Trend.of(held_out)
         # Where lengths vary at all, one step more or fewer is noise.
         gap = min(np.log1p(held_out.lengths).std(), np.mean(1 / (held_out.lengths + 1)))
@@ -145,7 +156,8 @@ class Alarm(NamedTuple):
         if is_unseen_rare:
             oddness = oddness[~held_out.has_unseen]
             rate = max(rate - n_unseen / n_rows, rate / 2)
-        limit = _threshold(oddness, alarm.oddness(in_sample), rate)
+        together = max(_design_effect(level, groups) for level in alarm.levels(held_out).values())
+        limit = _threshold(oddness, alarm.oddness(in_sample), rate, together)
         unseen_level = max(limit, _RARE) + math.log(n_rows) if is_unseen_rare else 0.0
         return alarm._replace(unseen_level=unseen_level, threshold=limit)
 
@@ -204,19 +216,28 @@ def far_out(measures: Measures) -> np.ndarray:
     return farthest[is_far[farthest]]
 
 
-def _threshold(held_out: np.ndarray, in_sample: np.ndarray, rate: float) -> float:
+def _design_effect(values: np.ndarray, groups: np.ndarray) -> float:
+    """Give how many rows are worth one independent row, where those of a group are alike.
+
+    It is the variance of the groups' sums of ranks, over what independent rows would give.
+    """
+    ranks = rankdata(values) - (len(values) + 1) / 2
+    return max(np.square(np.bincount(groups, ranks)).sum() / max(ranks @ ranks, 1), 1)
+
+
+def _threshold(held_out: np.ndarray, in_sample: np.ndarray, rate: float, together: float) -> float:
     """Give the oddness that about ``rate`` of new normal sequences exceed, or fewer.
 
     A new sequence is as likely to take any rank among the ``n`` held-out ones, so it passes the
-    ``k``-th largest with probability ``k / (n + 1)``.
+    ``k``-th largest with probability ``k / (n + 1)``. ``together`` rows are worth one.
     """
     rank = rate * (len(held_out) + 1)
     # The levels were fitted to these same sequences, which flatters the oddest few.
-    rank = max(rank - 1, rank / 3)
+    rank = max(rank - together, rank / 3)
     limit = np.sort(held_out)[-max(int(rank), 1)]
     # The copies of a repeated row differ a little from fold to fold, but the final model flags all
     # or none of them. Its own scores keep the threshold from falling among them.
     limit = max(limit, np.sort(in_sample)[-1 - int(rate * len(in_sample))])
     # With too few rows to have a k-th largest, go on past the largest. The tail's scale is then
     # unsure, hence the wide stride.
-    return float(limit + _STRIDE * max(-math.log(rank), 0) + _ROUNDING)
+    return float(limit + _STRIDE * max(math.log(together / rank), 0) + _ROUNDING)

@@ -225,8 +225,9 @@ class SequenceAnomalyDetector(FrameEstimator):
                 self.estimator_ = learn(rows)
             self._profile_ = Profile.of(self.estimator_, rows, len(folds.kept))
             in_sample = self._profile_.measure(self.estimator_, rows)
-            self._alarm_ = Alarm.of(held_out, in_sample, rate, finished=True)
-            self._open_alarm_ = Alarm.of(held_out, in_sample, rate, finished=False)
+            calibrate = partial(Alarm.of, held_out, folds.groups[folds.tested], in_sample, rate)
+            self._alarm_ = calibrate(finished=True)
+            self._open_alarm_ = calibrate(finished=False)
             self.offset_ = -self._alarm_.threshold
         return self
 
@@ -307,6 +308,7 @@ class SequenceAnomalyDetector(FrameEstimator):
             - ``position``: the step to look at, from 0. The end's position is the length.
             - ``event``: the symbol or frame there, or ``END``.
             - ``expected``: the likeliest symbol or frame there, or else the symbol that is missing.
+              None where the event is the likeliest one, and there are only too many of it.
         """
         rows = self._read(X, finished)
         is_anomaly = self.predict(rows, finished=finished) == -1

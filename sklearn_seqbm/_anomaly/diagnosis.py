@@ -34,6 +34,8 @@ def diagnose(
         surplus, lack = None, None
         if test == "counts" or "counts" in fired:
             surplus, lack = _miscounted(model, profile, one, alarm.finished)
+        if test == "end" and lack is not None and not _may_follow(model, one, lack):
+            lack = None  # It was cut short and lacks several events, so the next is named instead.
         tests.append(test)
         positions.append(_position(test, model, profile, one, steps, surplus))
         missing.append(lack)
@@ -42,6 +44,8 @@ def diagnose(
     for row, lack in enumerate(missing):
         if lack is not None:
             expected[row] = model.symbols_[lack]
+        elif isinstance(rows, Reading) and expected[row] == events[row]:
+            expected[row] = None
     columns: dict[str, list[Any]] = {
         "test": tests,
         "position": positions,
@@ -61,6 +65,10 @@ def _miscounted(
         return (None, code) if is_lacking else (code, None)
     assert profile.count_tails is not None
     return int(profile.count_tails.rarities(corpus, len(model.symbols_)).argmax()), None
+
+
+def _may_follow(model: Any, one: Sequences, code: int) -> bool:
+    return model._map_next(model._encode(one, "ignore"), np.exp)[0, code] > 0.01
 
 
 def _position(

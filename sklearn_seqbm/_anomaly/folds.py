@@ -23,6 +23,8 @@ class Folds(NamedTuple):
 
     kinds: np.ndarray
     """For each row of X, a number that its exact copies share."""
+    groups: np.ndarray
+    """For each row of X, the number of its group, or else of its block of copies."""
     kept: np.ndarray
     splits: list[tuple[np.ndarray, np.ndarray]]
 
@@ -55,7 +57,7 @@ class Folds(NamedTuple):
                 "cv puts rows of one group on both sides of a fold. Pass a number of folds, or a "
                 "splitter that takes groups, such as GroupKFold."
             )
-        return cls(kinds, indices, splits)
+        return cls(kinds, blocks if groups is None else groups, indices, splits)
 
     @property
     def tested(self) -> np.ndarray:
@@ -65,7 +67,7 @@ class Folds(NamedTuple):
     def without(self, rows: np.ndarray) -> Self:
         splits = [(np.setdiff1d(a, rows), np.setdiff1d(b, rows)) for a, b in self.splits]
         splits = [split for split in splits if all(map(len, split))]
-        return type(self)(self.kinds, np.setdiff1d(self.kept, rows), splits)
+        return self._replace(kept=np.setdiff1d(self.kept, rows), splits=splits)
 
     def suspects(self, measures: Measures, rate: float, least_share: float) -> np.ndarray:
         """Give the rows that are far out, if they would use over ``least_share`` of the alarms."""

@@ -11,8 +11,10 @@ from .._input.frames import FrameForm, RealFrames, read_real_frames
 from .._input.wild import find_wild_frames, without_wild_frames
 from .._parts import part
 
+MAX_FEATURES = 2000
 _MAX_ORDER = 32
 _MAX_WINDOW_VALUES = 256
+_MAX_WINDOWS = 200_000
 _FRAMES_PER_COEFFICIENT = 10
 _CHUNK_FRAMES = 2**13
 _LEAST_VARIANCE = 1e-6
@@ -40,6 +42,13 @@ class Autoregression(NamedTuple):
     @classmethod
     def of(cls, frames: RealFrames) -> Self:
         """Fit by least squares, on the whole windows that hold no wild frame."""
+        if frames.form.n_features > MAX_FEATURES:
+            raise ValueError(
+                f"X has {frames.form.n_features:,} features; the limit of the default model is "
+                f"{MAX_FEATURES:,}. Reduce them, or pass estimator=GaussianHMMSequenceModel()."
+            )
+        if not len(frames.table):
+            raise ValueError("Too few sequences in X have frames: a fold has none to learn from.")
         weights = np.ones(len(frames))
         scaling = without_wild_frames(frames, weights)[1]
         origin, scale = scaling
@@ -55,6 +64,8 @@ class Autoregression(NamedTuple):
 
         is_wild = find_wild_frames(frames, weights, scaling)
         lasts = np.flatnonzero(frames.corpus.positions() >= order)
+        if len(lasts) > _MAX_WINDOWS:  # At random, since a fixed stride could match a period.
+            lasts = np.random.default_rng(0).choice(lasts, _MAX_WINDOWS, replace=False)
         size = (order + 1) * n_features
         # One more window, of independent values, keeps a fit to few frames from being too sure.
         scatter = np.diag(np.tile(scale > 0, order + 1).astype(float))

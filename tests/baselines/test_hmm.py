@@ -53,10 +53,11 @@ def test_weights_give_what_stock_hmmlearn_gives_on_repeated_rows(words):
 def test_without_hmmlearn_only_the_hmms_fail_and_say_how_to_install_it():
     script = (
         "import sys; sys.modules['hmmlearn'] = None; import sklearn_seqbm as s;"
-        "print('imported'); s.HMMSequenceModel().fit(['ab'])"
+        "s.SequenceAnomalyDetector(contamination=0.2).fit([[0.5, i, 1.5] for i in range(20)]);"
+        "print('detector fitted'); s.HMMSequenceModel().fit(['ab'])"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "imported" in done.stdout and "pip install hmmlearn" in done.stderr
+    assert "detector fitted" in done.stdout and "pip install hmmlearn" in done.stderr
 
 
 def test_large_and_fractional_weights_are_exact():
