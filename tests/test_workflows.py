@@ -103,14 +103,12 @@ def test_the_rtrbm_from_chunks_is_within_one_percent(model, words):
 
 
 def test_the_classifier_from_chunks_is_within_one_percent(places):
+    """Trigrams are kept however rare, so a stream can count all that one fit does."""
     (names, countries), (test, truth) = places, load_place_names(subset="test", return_X_y=True)
-    common = {"alphabet": sorted(set("".join(names + test))), "random_state": 0}
-    whole, streamed = (
-        MeanFieldStringClassifier(**common).fit(*places),
-        MeanFieldStringClassifier(**common),
-    )
+    common = {"alphabet": sorted(set("".join(names + test))), "ngram_order": 3, "random_state": 0}
+    whole = MeanFieldStringClassifier(**common).fit(*places)
+    streamed = MeanFieldStringClassifier(**common)
     for start in list(range(0, 9600, 1600)) * 20:
         streamed.partial_fit(names[start : start + 1600], countries[start : start + 1600])
-    assert log_loss(truth, streamed.predict_proba(test)) < 1.01 * log_loss(
-        truth, whole.predict_proba(test)
-    )
+    whole_loss = log_loss(truth, whole.predict_proba(test))
+    assert log_loss(truth, streamed.predict_proba(test)) < 1.01 * whole_loss

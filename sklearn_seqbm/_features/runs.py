@@ -32,7 +32,7 @@ def bucket_of(key: np.uint64) -> np.uint64:
 
 
 def shared_runs(corpus: Corpus, longest: int) -> np.ndarray:
-    """Mark the buckets of the runs that five distinct sequences or more contain."""
+    """Give the buckets of the runs that five distinct sequences or more contain."""
     corpus = corpus.take(np.unique(corpus.fingerprints(), return_index=True)[1])
     is_shared = np.zeros(N_RUN_BUCKETS, bool)
     starts = np.arange(len(corpus.codes))
@@ -48,7 +48,7 @@ def shared_runs(corpus: Corpus, longest: int) -> np.ndarray:
         keys = (keys[is_kept] + codes + np.uint64(1)) * _MULTIPLIER
         if length >= SHORTEST_RUN:
             is_shared[_shared_keys(keys, rows) >> _BUCKET_SHIFT] = True
-    return is_shared
+    return np.flatnonzero(is_shared)
 
 
 def _shared_keys(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:

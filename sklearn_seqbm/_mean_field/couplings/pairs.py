@@ -168,24 +168,12 @@ class Pairs(Coupling):
     def _with_features_of(self, rows: Rows, counts: np.ndarray) -> Self:
         """Add these rows to the statistics, and their new features while there is room."""
         n_classes = self.weights.shape[1]
-        is_counted = np.ones(N_BUCKETS, bool)
-        is_counted[N_PAIR_BUCKETS:] = shared_runs(rows.corpus, self.longest_run)
-        is_counted[self.buckets] = True
-        columns = np.arange(1, N_BUCKETS + 1, dtype=np.int32) * is_counted
-
-        # How many rows of each class have each bucket.
-        observed = csr_array((n_classes, N_BUCKETS))
-        for start, stop in rows.corpus.chunks(_COUNTED_SYMBOLS):
-            X, _ = self._count(rows.corpus.slice(start, stop), columns, N_BUCKETS)
-            X.data[:] = 1
-            cells = rows.labels[start:stop], np.arange(stop - start)
-            observed += csr_array((counts[start:stop], cells), (n_classes, stop - start)) @ X
-        met = np.unique(observed.indices)
-        observed = observed[:, met]
+        met, observed = self._rows_by_class(rows, counts)
         frequencies = observed.sum(axis=0)
         contrasts = _contrasts(observed, np.bincount(rows.labels, counts, n_classes))
 
-        new = np.flatnonzero(self._columns()[met] == 0)
+        features = self._columns()[met] - 1
+        new = np.flatnonzero(features < 0)
         room = _MAX_WEIGHTS // n_classes - len(self.buckets)
         new = new[np.argsort(-frequencies[new], kind="stable")[:room]]  # The commonest first.
         grown = replace(
@@ -196,11 +184,34 @@ class Pairs(Coupling):
             n_rows=self.n_rows + float(counts.sum()),
             weights=np.pad(self.weights, [(0, len(new)), (0, 0)]),
         )
-        features = grown._columns()[met] - 1
+        features[new] = len(self.buckets) + np.arange(len(new))
         is_kept = features >= 0
         grown.frequencies[features[is_kept]] += frequencies[is_kept]
         grown.contrasts[features[is_kept]] += contrasts[is_kept]
         return grown
+
+    def _rows_by_class(self, rows: Rows, counts: np.ndarray) -> tuple[np.ndarray, csr_array]:
+        """Give the buckets that the rows have, and how many rows of each class have each.
+
+        Of the runs, only those count that are features already, or that enough of the rows share.
+        """
+        n_classes = self.weights.shape[1]
+        columns = np.zeros(N_BUCKETS, np.int32)
+        columns[:N_PAIR_BUCKETS] = np.arange(1, N_PAIR_BUCKETS + 1, dtype=np.int32)
+        for buckets in (self.buckets, N_PAIR_BUCKETS + shared_runs(rows.corpus, self.longest_run)):
+            columns[buckets] = buckets + 1
+
+        parts = []
+        for start, stop in rows.corpus.chunks(_COUNTED_SYMBOLS):
+            X, _ = self._count(rows.corpus.slice(start, stop), columns, N_BUCKETS)
+            met, found = _compacted(X.indices)
+            has = csr_array((np.ones_like(X.data), found, X.indptr), (stop - start, len(met)))
+            cells = rows.labels[start:stop], np.arange(stop - start)
+            sums = (csr_array((counts[start:stop], cells), (n_classes, stop - start)) @ has).tocoo()
+            parts.append((sums.data, sums.row, met[sums.col]))
+        values, labels, buckets = map(np.concatenate, zip(*parts, strict=True))
+        met, found = _compacted(buckets)
+        return met, csr_array((values, (labels, found)), (n_classes, len(met)))
 
     def _blocks(self, corpus: Corpus) -> Iterator[tuple[slice, csr_array]]:
         """Yield the rows' values, for as many rows at a time as fit in memory."""
@@ -233,6 +244,16 @@ class Pairs(Coupling):
             ascend(X.data, X.indices, X.indptr, signs, costs, order, np.zeros_like(signs), lanes)
             block[:] = lanes[:, : block.shape[1]]
         return replace(self, weights=weights * np.float32(_LOGITS_PER_MARGIN))
+
+
+def _compacted(buckets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give what ``np.unique`` gives with ``return_inverse``, without the time to sort."""
+    is_met = np.zeros(N_BUCKETS, bool)
+    is_met[buckets] = True
+    met = np.flatnonzero(is_met)
+    numbers = np.empty(N_BUCKETS, np.int32)
+    numbers[met] = np.arange(len(met))
+    return met, numbers[buckets]
 
 
 def _contrasts(observed: csr_array, class_sizes: np.ndarray) -> np.ndarray:

@@ -119,7 +119,8 @@ class FrameSource:
         within = counts * (self._lengths == proposal.lengths.values)
         counts = within if within.any() else counts
         self._shares = counts / counts.sum()
-        self.batch_size = 1 + _MAX_FLOATS // (self._model.n_features * (self._lengths.max() + 1))
+        width = self._model.n_features + self._model.n_cosines
+        self.batch_size = 1 + _MAX_FLOATS // (width * (self._lengths.max() + 1))
 
     def draw(
         self, n_draws: int, score: Callable[[Corpus], np.ndarray], rng: np.random.Generator
