@@ -183,8 +183,6 @@ class SymbolEstimator(Estimator):
     _census_: Census | None
     """None in a model that was saved without one."""
     _max_symbols: ClassVar[int] = MAX_SYMBOLS
-    _learns_new_symbols: ClassVar[bool] = False
-    """Whether a later call of training adds to the alphabet, through ``_add_symbols``."""
 
     _rules: ClassVar[dict[str, Rule]] = {
         "separator": SEPARATOR,
@@ -226,7 +224,7 @@ class SymbolEstimator(Estimator):
         ``Reading``: one class's share of an input that has passed these checks as a whole.
         """
         is_new = not hasattr(self, "_alphabet_")
-        is_growing = self._learns_new_symbols and self._input_settings.alphabet is None
+        is_growing = self._input_settings.alphabet is None
         reading = self._read_first(X) if is_new else self._read(X, keep_case=is_growing)
         weights = _read_training_weights(sample_weight, len(reading.corpus))
         if not weights.all():

@@ -17,7 +17,7 @@ from sklearn_seqbm import (
 )
 from sklearn_seqbm._counts.predictor import NGramPredictor
 from sklearn_seqbm._counts.table import ABSENT, START
-from sklearn_seqbm._counts.tally import Tally
+from sklearn_seqbm._counts.tally import Tally, max_rare_run_for
 from sklearn_seqbm._parts import to_plain
 
 
@@ -106,6 +106,17 @@ def test_the_walk_rebuilds_few_rows(model, names):
         for _ in range(4):  # Five calls with a row are not five rows.
             model.partial_fit(X, y)
         assert rebuilt_share(model, X) <= 0.2
+
+
+def test_a_classifiers_tally_of_words_does_not_give_sentences_back():
+    rows = np.random.default_rng(0).zipf(1.2, (500, 8)) % 2000
+    ended = corpus_of(rows).ended(2000)
+    shares = []
+    for longest in (3, max_rare_run_for(2000)):
+        tally = Tally.empty(5).add(ended, np.ones(500), np.zeros(500, np.int32), longest)
+        found = set(greedy_walk(to_plain(tally.grams), 2000, 500))
+        shares.append(np.mean([tuple(row) in found for row in rows.tolist()]))
+    assert shares[0] > 0.2 >= shares[1]
 
 
 def tally_of(*calls, order=6):

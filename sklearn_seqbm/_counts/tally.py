@@ -16,6 +16,7 @@ MAX_RARE_RUN = 3
 """The longest run of symbols that is kept however few rows have it. A row's ends count too."""
 MIN_SHARING_ROWS = 5
 """How many distinct rows must share a longer run."""
+_MANY_SYMBOLS = 500
 _CHUNK_SYMBOLS = 2**20
 _LEAST_PRUNED_SHARE = 0.05
 
@@ -23,6 +24,15 @@ _LEAST_PRUNED_SHARE = 0.05
 def max_size_for(n_classes: int) -> int:
     """Give the size of a tally that many classes share."""
     return max(2 * MAX_GRAMS, n_classes * MAX_GRAMS // 8)
+
+
+def max_rare_run_for(n_symbols: int) -> int:
+    """Give the longest rare run for a classifier's tally.
+
+    In a large alphabet most trigrams occur once, and can be chained into the rows they came from.
+    Classes are told apart as well without them, but the next symbol is predicted less well.
+    """
+    return MAX_RARE_RUN if n_symbols <= _MANY_SYMBOLS else 2
 
 
 @part
@@ -50,7 +60,13 @@ class Tally:
     def order(self) -> int:
         return self.grams.contexts.shape[1] + 1
 
-    def add(self, ended: Corpus, counts: np.ndarray, labels: np.ndarray) -> Self:
+    def add(
+        self,
+        ended: Corpus,
+        counts: np.ndarray,
+        labels: np.ndarray,
+        max_rare_run: int = MAX_RARE_RUN,
+    ) -> Self:
         """Give the tally with these rows too. Each has a positive count and a class."""
         _, sequences = np.unique(ended.fingerprints(), return_inverse=True)
         # However long the rows are, a chunk needs enough of them to share a run.
@@ -60,7 +76,7 @@ class Tally:
             chunk = ended.slice(start, stop)
             new = Grams.of(chunk, self.order, counts[start:stop], labels[start:stop])
             rows = chunk.per_symbol(sequences[start:stop])
-            tally = tally.add_grams(_without_rare_runs(new, rows, tally.grams))
+            tally = tally.add_grams(_without_rare_runs(new, rows, tally.grams, max_rare_run))
         return tally
 
     def add_grams(self, grams: Grams) -> Self:
@@ -88,7 +104,7 @@ class Tally:
         return build_table(grams, n_symbols, smoothing, hedge, is_pruned=True)
 
 
-def _without_rare_runs(new: Grams, rows: np.ndarray, stored: Grams) -> Grams:
+def _without_rare_runs(new: Grams, rows: np.ndarray, stored: Grams, max_rare_run: int) -> Grams:
     """Shorten the contexts of new n-grams, until each is a run that a tally may hold.
 
     ``rows`` numbers the distinct row that each of ``new`` comes from.
@@ -104,7 +120,7 @@ def _without_rare_runs(new: Grams, rows: np.ndarray, stored: Grams) -> Grams:
         goes_on = contexts[live, lag] != ABSENT
         live = live[goes_on]
         runs = runs[goes_on] * base + contexts[live, lag] - ABSENT
-        if lag + 2 <= MAX_RARE_RUN:
+        if lag + 2 <= max_rare_run:
             continue
         distinct, runs = np.unique(runs, return_inverse=True)
 

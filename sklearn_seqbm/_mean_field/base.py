@@ -1,7 +1,7 @@
 """The classifier's fitted state, and the steps that ``fit`` and ``partial_fit`` share."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -41,8 +41,6 @@ class MachineClassifier(SequenceClassifier, SymbolOrFrameEstimator, DescentEstim
     """In a stream from scratch: the latest rows' scores from before they were learnt."""
     _can_weigh_: bool
     """Whether there are terms to weigh, and the modules have learnt no held-out row."""
-
-    _learns_new_symbols: ClassVar[bool] = True
 
     @property
     def _reader(self) -> Reader:

@@ -28,8 +28,6 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
 
     random_state: Any
 
-    _learns_new_symbols = True
-
     @abstractmethod
     def _predictor(self, n_steps: int = 0) -> Predictor:
         """Prepare the fitted model for computing. ``n_steps`` says if a GPU is worth starting."""

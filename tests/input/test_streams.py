@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.models import WORDS, ngram, rtrbm
+from support.models import WORDS, mean_field, ngram, rtrbm
 
 from sklearn_seqbm import END, UNKNOWN
 
@@ -50,3 +50,14 @@ def test_a_given_alphabet_a_weightless_row_and_a_failed_call_add_no_symbol(make)
     with pytest.raises(ValueError, match="limit is 50,000"):
         learnt.partial_fit([list(range(49_999))])
     assert given.symbols_.tolist() == learnt.symbols_.tolist() == [*"acot", END, UNKNOWN]
+
+
+def test_a_classifier_learns_from_single_rows_as_well_as_with_the_alphabet_given(places):
+    names, countries = places
+    accuracies = []
+    for alphabet in (None, sorted(set("".join(names[:150])))):
+        model = mean_field(alphabet=alphabet, handle_unknown="ignore")
+        for row in range(150):
+            model.partial_fit(names[row : row + 1], countries[row : row + 1], np.unique(countries))
+        accuracies.append(model.score(names[-2000:], countries[-2000:]))
+    assert accuracies[0] > accuracies[1] - 0.02 > 0.4
