@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 from hmmlearn.base import BaseHMM, ConvergenceMonitor
 from hmmlearn.hmm import CategoricalHMM, GaussianHMM
+from scipy.sparse import csc_array
 from tqdm.auto import tqdm
 
 from .._input.corpus import Corpus
@@ -63,7 +64,11 @@ class _WeightedMonitor(ConvergenceMonitor):
 
 
 class _Joined(BaseHMM):
-    """What both kinds of emission share: the boundary state, and the sequences' weights."""
+    """What both kinds of emission share: the boundary state, and the sequences' weights.
+
+    A subclass supplies ``_emit``, the likelihoods of the E-step, and ``_emitted``, the weighted
+    observations of the M-step.
+    """
 
     min_iter: int
 
@@ -122,12 +127,11 @@ class _Joined(BaseHMM):
         step_proba = np.einsum("ts,ts->t", fwdlattice[:-1] @ self.transmat_, lattice[1:])
         self.log_likelihood += weights[1:] @ np.log(step_proba) / self.total_weight
 
-        observations, is_observed = self._observations(X)
-        posteriors *= (weights * is_observed)[:, None]
+        observations, counts = self._emitted(X, posteriors, weights * (1 - X[:, _IS_BOUNDARY]))
         # The expected transitions from step t to step t + 1 are linear in fwdlattice[t].
         fwdlattice[:-1] *= weights[1:, None]
         super()._accumulate_sufficient_statistics(
-            stats, observations, lattice, posteriors, fwdlattice, bwdlattice
+            stats, observations, lattice, counts, fwdlattice, bwdlattice
         )
 
 
@@ -151,10 +155,14 @@ class JoinedCategorical(_Joined, CategoricalHMM):
         by_code = np.vstack([self.emissionprob_.T, np.ones(self.n_components)])
         return by_code.take(X[:, 0].astype(int), axis=0, mode="clip")
 
-    def _observations(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        is_known = X[:, 0] < self.n_features
-        codes = np.where(is_known, X[:, 0], 0).astype(int)
-        return codes[:, None], is_known & (X[:, _IS_BOUNDARY] == 0)
+    def _emitted(
+        self, X: np.ndarray, posteriors: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give each symbol once, and its weight in each state, which hmmlearn adds up quickly."""
+        codes = np.minimum(X[:, 0].astype(int), self.n_features)
+        shape = self.n_features + 1, len(X)
+        occurrences = csc_array((weights, codes, np.arange(len(X) + 1)), shape=shape)
+        return np.arange(self.n_features)[:, None], (occurrences @ posteriors)[:-1]
 
 
 class JoinedGaussian(_Joined, GaussianHMM):
@@ -196,13 +204,16 @@ class JoinedGaussian(_Joined, GaussianHMM):
     def _emit(self, X: np.ndarray) -> np.ndarray:
         if not self.monitor_.iter:
             return np.eye(self.n_components)[X[:, self.n_features].astype(int)]
-        frames, is_frame = self._observations(X)
-        log_densities = self.gaussians.log_densities(frames)
+        log_densities = self.gaussians.log_densities(X[:, : self.n_features])
         log_densities[:, -1] = -np.inf
         # Densities may underflow, so each is divided by its frame's largest.
         largest = log_densities.max(axis=1)
-        self.log_likelihood += (X[:, _WEIGHT] * is_frame) @ largest / self.total_weight
+        weights = X[:, _WEIGHT] * (1 - X[:, _IS_BOUNDARY])
+        self.log_likelihood += weights @ largest / self.total_weight
         return np.exp(log_densities - largest[:, None])
 
-    def _observations(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return X[:, : self.n_features], X[:, _IS_BOUNDARY] == 0
+    def _emitted(
+        self, X: np.ndarray, posteriors: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give the frames, and the weight of each in each state."""
+        return X[:, : self.n_features], posteriors * weights[:, None]
