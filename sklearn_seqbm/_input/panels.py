@@ -27,7 +27,8 @@ def split_panel(X: Any) -> list[Any] | None:
     # A Series of strings is a collection of sequences, whatever its index.
     if X.index.nlevels == 1 or (X.ndim == 1 and isinstance(first_cell, str | tuple)):
         return None
-    recordings = X.groupby(level=list(range(X.index.nlevels - 1)), sort=False, observed=True)
+    levels = list(range(X.index.nlevels - 1))
+    recordings = X.groupby(level=levels, sort=False, observed=True, dropna=False)
     return [recording.sort_index(kind="stable") for _, recording in recordings]
 
 

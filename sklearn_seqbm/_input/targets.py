@@ -115,7 +115,8 @@ def refuse_tags(X: Any, y: Any) -> None:
     if _are_tags(rows, y, str.strip) or _are_tags(rows, y, str.split):
         raise ValueError(
             "y has a tag for each step, but this estimator does not learn tags. Use "
-            "SequenceTagger, with a list of tags for each sequence."
+            "SequenceTagger, with a list of tags for each sequence. A classifier takes one label "
+            "for each sequence."
         )
 
 

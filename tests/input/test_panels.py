@@ -19,6 +19,7 @@ PANELS = {
     "list": RECORDINGS,
     "indexed": INDEXED,
     "indexed, latest first": pd.concat([x[::-1] for x in RECORDINGS], keys=IDS),
+    "a missing id": pd.concat(RECORDINGS, keys=["d", None, "c", "b"]),
     "three levels": pd.concat(RECORDINGS, keys=[(2, 1), (2, 0), (0, 1), (0, 0)]),
     "groupby": LONG.drop(columns="time").groupby("id", sort=False),
     "groupby, interleaved": INTERLEAVED.groupby(["id"], sort=False)[["x", "y"]],

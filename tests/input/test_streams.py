@@ -52,12 +52,12 @@ def test_a_given_alphabet_a_weightless_row_and_a_failed_call_add_no_symbol(make)
     assert given.symbols_.tolist() == learnt.symbols_.tolist() == [*"acot", END, UNKNOWN]
 
 
-def test_a_classifier_learns_from_single_rows_as_well_as_with_the_alphabet_given(places):
-    names, countries = places
+def test_a_classifier_learns_as_well_as_with_the_alphabet_given(places):
+    names, countries = map(np.array, places)
     accuracies = []
-    for alphabet in (None, sorted(set("".join(names[:150])))):
+    for alphabet in (None, sorted(set("".join(names[:600])))):
         model = mean_field(alphabet=alphabet, handle_unknown="ignore")
-        for row in range(150):
-            model.partial_fit(names[row : row + 1], countries[row : row + 1], np.unique(countries))
+        for rows in np.split(np.arange(600), [1, 2, 5, 20, 100, 300]):
+            model.partial_fit(names[rows], countries[rows], np.unique(countries))
         accuracies.append(model.score(names[-2000:], countries[-2000:]))
-    assert accuracies[0] > accuracies[1] - 0.02 > 0.4
+    assert accuracies[0] > accuracies[1] - 0.02 > 0.65
