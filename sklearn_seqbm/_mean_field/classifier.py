@@ -450,7 +450,7 @@ class MeanFieldStringClassifier(WeightAttributes, MachineClassifier):
         """Invent labelled sequences.
 
         A simple model of the class proposes sequences: 5-grams, or a linear prediction of frames.
-        The classifier keeps those that it would give that class. Frames take no ``prefix``,
+        The classifier chooses those that it would give that class. Frames take no ``prefix``,
         ``pattern`` or ``exclude``.
 
         Parameters

@@ -52,7 +52,7 @@ def test_the_readout_is_ridge_regression_on_standardised_activities():
     rows, new = noisy_rows(60), noisy_rows(20, seed=1)
     fitted = learnt(rows)
     seen, unseen = (fitted.filters.mean_activities(r.corpus).astype(float) for r in (rows, new))
-    mean, scale = seen.mean(axis=0), np.sqrt(400 * (seen.var(axis=0) + 1e-6))
+    mean, scale = seen.mean(axis=0), np.sqrt(400 * (seen.var(axis=0) + 0.02**2))
     peer = KernelRidge(fitted.penalty, kernel="poly", degree=1, gamma=1, coef0=1)
     peer.fit((seen - mean) / scale, np.eye(3)[rows.labels], rows.weights)
     assert_allclose(

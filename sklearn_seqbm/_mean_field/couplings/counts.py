@@ -12,7 +12,7 @@ import numpy as np
 from ..._compute.device import Device
 from ..._counts.estimate import kneser_ney
 from ..._counts.table import Table, add_log_gains, contexts_of
-from ..._counts.tally import Tally, max_size_for
+from ..._counts.tally import Tally, max_rare_run_for, max_size_for
 from ..._input.corpus import Corpus
 from ..._parts import part
 from ..terms import Chunk, Coupling
@@ -45,7 +45,8 @@ class NeighbourCounts(Coupling):
 
     def learn(self, chunk: Chunk) -> Self:
         rows = chunk.rows
-        tally = self.tally.add(rows.corpus.ended(self.n_codes - 2), rows.counts, rows.labels)
+        ended = rows.corpus.ended(self.n_codes - 2)
+        tally = self.tally.add(ended, rows.counts, rows.labels, max_rare_run_for(self.n_codes))
         counted = np.bincount(tally.grams.labels, tally.grams.counts, len(self.tabled))
         if (
             self.table is not None

@@ -23,8 +23,8 @@ from ..terms import Chunk, Coupling, Split
 
 _BLOCK_ROWS = 3000
 _CHUNK_FLOATS = 2**21
-_DILATIONS_IN_A_SEQUENCE = 8  # So the widest kernel spans a sequence of the typical length.
-_LEAST_VARIANCE = 1e-6
+_DILATIONS_IN_A_SEQUENCE = 12  # So the widest kernel spans two thirds of the typical length.
+_LEAST_VARIANCE = 0.02**2  # Standardising must not magnify a unit that hardly varies.
 _STREAM_PENALTY = 0.1  # The first chunk may be too small to choose one.
 
 

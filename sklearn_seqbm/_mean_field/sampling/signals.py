@@ -1,11 +1,7 @@
 """Inventing sequences of frames of a class.
 
 The class's linear-Gaussian model turns standard normal noise into frames. Where the classifier
-would give the result another class, Metropolis steps move the noise until it does not.
-
-References
-----------
-Cotter, Roberts, Stuart and White (2013). MCMC methods for functions.
+would give the result another class, stretches of the noise are drawn again until it does not.
 """
 
 import math
@@ -30,7 +26,7 @@ _ORDER = 5
 _POOLED_FRAMES = 1.0
 _MAX_FLOATS = 2**22
 _DRAWS_PER_SAMPLE = 1000
-_MAX_STEPS = 200
+_MAX_STEPS = 500
 
 _RULES = {
     "n_steps": NONE | integer(0),
@@ -129,19 +125,23 @@ class FrameSource:
         lengths = rng.choice(self._lengths, n_draws, p=self._shares)
         noise = rng.standard_normal((n_draws, lengths.max(), self._model.n_features), np.float32)
         margins = self._margins(score(self._frames(noise, lengths)))
-        for step in range(_MAX_STEPS):
+        times = np.arange(noise.shape[1])[:, None]
+        for _ in range(_MAX_STEPS):
             rows = np.flatnonzero(margins <= 0)
             if not len(rows):
                 break
-            # A rotation toward fresh noise leaves the noise standard normal, so only the
-            # classifier decides whether to move. Its margin counts for more as the steps go by.
-            angles = math.pi / 2 * 0.1 ** rng.random((len(rows), 1, 1), np.float32)
-            fresh = rng.standard_normal((len(rows), *noise.shape[1:]), np.float32)
-            moved = np.cos(angles) * noise[rows] + np.sin(angles) * fresh
+            # What marks a class may be brief or long, and smoother or rougher than the model is.
+            ends = lengths[rows, None, None]
+            centres = ends * rng.random(ends.shape)
+            reaches = (ends / 2) ** rng.random(ends.shape)
+            spreads = rng.lognormal(size=ends.shape)
+            fresh = spreads * rng.standard_normal((len(rows), *noise.shape[1:]))
+            moved = np.where(np.abs(times - centres) <= reaches, fresh, noise[rows])
+
             new_margins = self._margins(score(self._frames(moved, lengths[rows])))
-            is_taken = (step + 1) * (margins[rows] - new_margins) < rng.exponential(size=len(rows))
-            noise[rows[is_taken]] = moved[is_taken]
-            margins[rows[is_taken]] = new_margins[is_taken]
+            is_better = new_margins > margins[rows]
+            noise[rows[is_better]] = moved[is_better]
+            margins[rows[is_better]] = new_margins[is_better]
         return self._frames(noise, lengths)
 
     def _margins(self, scores: np.ndarray) -> np.ndarray:

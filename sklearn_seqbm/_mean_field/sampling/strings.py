@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit, log_softmax, logit, softmax
 
 from ..._counts.estimate import Grams, kneser_ney
 from ..._counts.table import contexts_of, next_log_gains
-from ..._counts.tally import Tally, max_size_for
+from ..._counts.tally import Tally, max_rare_run_for, max_size_for
 from ..._input.corpus import Corpus
 from ..._parts import part
 from ..._sequence_model.sampler import Sampler, Source
@@ -60,7 +60,8 @@ class StringProposal:
     def learn(self, chunk: Chunk) -> Self:
         rows = chunk.rows
         corpus = rows.corpus
-        tally = self.tally.add(corpus.ended(self.n_codes - 2), rows.counts, rows.labels)
+        ended = corpus.ended(self.n_codes - 2)
+        tally = self.tally.add(ended, rows.counts, rows.labels, max_rare_run_for(self.n_codes))
         learnt = replace(self, tally=tally, lengths=self.lengths.add(rows), n_copies=chunk.n_copies)
         if not learnt.is_aligned:
             return replace(learnt, places=Tally.empty(2))
