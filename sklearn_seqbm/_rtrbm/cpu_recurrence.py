@@ -13,6 +13,7 @@ from .._compute.simd import (
     is_less,
     load,
     sigmoid,
+    splat,
     store,
     transpose_tile,
     uniform_lanes,
@@ -135,6 +136,7 @@ def backward(
     d_activities: np.ndarray,
     carried: np.ndarray,
     d_cell: Cell,
+    d_initial: np.ndarray,
 ) -> None:
     """Add each level's gradient to its parents' ``d_biases``, and the weights' to ``d_cell``.
 
@@ -174,6 +176,10 @@ def backward(
                 add_to(d_hidden, (j,), load(d_biases, (node, j)))
                 add_to(d_biases, (parent, j), d_field)
                 add_to(d_drive, (symbol, j), d_field)
+    for root in range(levels[1]):  # A root's biases do not come from the recurrent weights.
+        for j in range(0, len(d_hidden), LANES):
+            add_to(d_initial, (0, j), load(d_biases, (root, j)))
+            store(d_biases, (root, j), splat(0.0))
     multiply(kept.T, d_biases, d_recurrent)
 
 

@@ -9,6 +9,7 @@ from .._parameters import draw_seed
 from .._training.layout import Layout, Weights
 from .._training.objective import Objective
 from .._training.rows import Rows, deal
+from .carry import Carry
 from .cpu_recurrence import transpose
 from .recurrence import Recurrence
 from .trie import Trie, build_tries, count_pieces, sort_keys, truncated
@@ -22,6 +23,7 @@ class Shard(NamedTuple):
     dropout: float
     n_gibbs_steps: int
     seed: int
+    carry: Carry | None = None
 
 
 def _deal_sorted(sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -43,6 +45,7 @@ class RecurrentObjective(Objective):
         self.batch_size = settings.batch_size
         self.recurrence = Recurrence(settings, device)
         self._transposed = device.empty(settings.width, settings.width)
+        self._carry: Carry | None = None
 
     def share_out(self, rows: Rows) -> None:
         """Choose the number of shards for training on rows like these."""
@@ -74,7 +77,18 @@ class RecurrentObjective(Objective):
             return [Shard(trie, 0.0, 1, 0) for trie in tries]
         first, last = settings.cd_steps or (0, 0)
         n_steps = round(first + (last - first) * min(progress, 1))
-        return [Shard(trie, settings.dropout, n_steps, draw_seed(rng)) for trie in tries]
+        carry = self._carry_for(rows)
+        return [Shard(trie, settings.dropout, n_steps, draw_seed(rng), carry) for trie in tries]
+
+    def _carry_for(self, rows: Rows) -> Carry | None:
+        """Give what a new pass over these rows starts its pieces from. Only gates need it."""
+        settings = self.settings
+        if self._carry and self._carry.rows is rows:
+            self._carry = self._carry.for_next_pass()
+        elif settings.gated:
+            pieces = truncated(rows.corpus, settings.bptt_steps)
+            self._carry = Carry.of(rows, pieces, settings.width, self.device)
+        return self._carry
 
     def prepare(self, weights: Weights) -> Weights:
         transpose(weights["recurrent"], self._transposed)

@@ -9,9 +9,9 @@ dynamic hidden bias that they give the next step::
     activities = activities[parent] + opening * (proposal - activities[parent])
     biases     = hidden + dropout(activities) @ recurrent
 
-At the root, the activities are zero and the biases are ``initial``. ``floor`` is -1 for the slow
-units and 0 for the rest. Without gates, ``opening`` is 1 and no unit is slow, so the activities are
-the means.
+At a root, the biases are ``initial``, and the activities are zero unless ``carry`` gives them.
+``floor`` is -1 for the slow units and 0 for the rest. Without gates, ``opening`` is 1 and no unit
+is slow, so the activities are the means.
 
 Hidden units are padded to whole vectors; ``live`` is 1 for the real ones and 0 for the rest.
 """
@@ -27,6 +27,7 @@ from .._input.corpus import Corpus
 from .._training.layout import Weights
 from .._training.objective import Scratch
 from . import cpu_recurrence as kernels
+from .carry import Carry
 from .cpu_recurrence import Cell, Trace
 from .trie import Trie, build_tries, sort_keys, whole
 from .weights import RTRBMSettings
@@ -82,9 +83,15 @@ class Recurrence:
         return Cell(drive, drive[:0], hidden[:0], weights["recurrent"], hidden)
 
     def unroll(
-        self, weights: Weights, trie: Trie, scratch: Scratch, dropout: float, seed: int
+        self,
+        weights: Weights,
+        trie: Trie,
+        scratch: Scratch,
+        dropout: float,
+        seed: int,
+        carry: Carry | None = None,
     ) -> Trace:
-        """Run a whole trie from its root, keeping what ``backward`` needs."""
+        """Run a whole trie from its roots, keeping what ``backward`` needs."""
         shape = (int(trie.levels[-1]), self.width)
         activities = scratch("activities", *shape)
         trace = Trace(
@@ -93,8 +100,10 @@ class Recurrence:
             means=scratch("means", *shape) if self.gated else activities,
             kept=scratch("kept", *shape) if dropout else activities,
         )
-        trace.biases[0] = weights["initial"]
-        trace.activities[0] = trace.kept[0] = 0
+        roots = slice(len(trie.roots))
+        trace.biases[roots] = weights["initial"]
+        trace.kept[roots] = 0
+        trace.activities[roots] = carry.previous[carry.cuts[trie.roots]] if carry else 0
         kernels.forward(
             self._cell(weights),
             self.live,
@@ -106,6 +115,8 @@ class Recurrence:
             seed,
             trace,
         )
+        if carry:
+            carry.record(trie.positions, trie.nodes, trace.activities)
         return trace
 
     def backward(
@@ -137,8 +148,8 @@ class Recurrence:
             d_activities,
             scratch("carried", n_nodes, self.width),
             self._cell(gradient),
+            gradient["initial"],
         )
-        gradient["initial"][...] = d_biases[:1]
 
     def advance(self, weights: Weights, states: States, rows: Array, inputs: Array) -> States:
         """Give the states after ``states[rows]`` each read an input."""

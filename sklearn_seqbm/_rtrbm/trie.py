@@ -42,6 +42,8 @@ class Trie(NamedTuple):
     weights: Array
     positions: np.ndarray
     """Each event's index in the corpus's codes; on the host."""
+    roots: np.ndarray
+    """For each node of the first level, the index of the first code that it predicts."""
 
 
 def whole(corpus: Corpus) -> Pieces:
@@ -101,7 +103,9 @@ def _count(
             start = starts[piece]
             length = stops[piece] - starts[piece]
             common = 0
-            if piece > bounds[shard]:
+            # A piece with a lead-in goes on from a state of its own, so it shares nothing.
+            is_cut = start < counted[piece] or starts[piece - 1] < counted[piece - 1]
+            if piece > bounds[shard] and not is_cut:
                 before = starts[piece - 1]
                 most = min(length, stops[piece - 1] - before)
                 common = 1
@@ -179,7 +183,10 @@ def build_tries(
     own = np.arange(len(shard_of)) - shard_of
     first = firsts[shard_of]
     levels, event_levels = edges.take(own, axis=1) - edges.take(first, axis=1)
-    cuts = (firsts + np.arange(len(firsts)), *edges[:, firsts])
+    has_root = np.flatnonzero(shared == 0)
+    roots = pieces.starts[has_root]
+    cuts = (firsts + np.arange(len(firsts)), *edges[:, firsts], has_root.searchsorted(bounds))
+    spans = (starmap(slice, pairwise(cut.tolist())) for cut in cuts)
     return [
         Trie(
             levels[d],
@@ -190,6 +197,7 @@ def build_tries(
             targets[e],
             event_weights[e],
             positions[e],
+            roots[r],
         )
-        for d, n, e in zip(*(starmap(slice, pairwise(cut.tolist())) for cut in cuts), strict=True)
+        for d, n, e, r in zip(*spans, strict=True)
     ]

@@ -65,14 +65,16 @@ def test_a_pass_has_the_cpus_loss_and_gradient(
     rows = weighted(random_corpus(37, N_SYMBOLS + 1).ended(N_SYMBOLS - 1))
     settings = RTRBMSettings(n_hidden, batch_size, bptt_steps, gated=gated)
     weights = symbol_machine(n_hidden, gated, classes)
-    (loss, gradient), (expected_loss, expected) = (
-        loss_and_gradient(
-            made_on(name, SymbolObjective, settings, N_SYMBOLS, classes=classes), weights, rows, 0
-        )
+    objectives = [
+        made_on(name, SymbolObjective, settings, N_SYMBOLS, classes=classes)
         for name in (gpu, "cpu")
-    )
-    assert loss == pytest.approx(expected_loss, rel=1e-5)
-    assert_gradients_match(gradient, expected, atol=2e-3)
+    ]
+    for seed in range(2):  # The second pass starts from the memory that the first left.
+        (loss, gradient), (expected_loss, expected) = (
+            loss_and_gradient(objective, weights, rows, seed) for objective in objectives
+        )
+        assert loss == pytest.approx(expected_loss, rel=1e-5)
+        assert_gradients_match(gradient, expected, atol=2e-3)
 
 
 @pytest.mark.parametrize(("gated", "classes"), FORMS)

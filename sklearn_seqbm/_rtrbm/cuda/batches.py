@@ -26,6 +26,8 @@ class Batch(NamedTuple):
     """The code that the node predicts."""
     weights: Array
     """0 for lead-in and padding."""
+    positions: Array
+    """The index of the target among the rows' codes; 0 for padding."""
 
 
 class Deck:
@@ -47,6 +49,7 @@ class Deck:
             inputs=device.xp.empty(len(slots), dtype=np.int32),
             targets=device.xp.empty(len(slots), dtype=np.int32),
             weights=device.empty(len(slots)),
+            positions=device.xp.empty(len(slots), dtype=np.int64),
         )
 
     def deal(self, index: int, key: int) -> Batch:
@@ -66,6 +69,7 @@ class Deck:
             batch.inputs,
             batch.targets,
             batch.weights,
+            batch.positions,
         )
         return batch
 

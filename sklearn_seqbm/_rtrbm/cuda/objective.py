@@ -8,6 +8,7 @@ from ..._compute.device import Device
 from ..._parameters import draw_seed
 from ..._training.layout import Layout
 from ..._training.rows import Rows
+from ..carry import Carry
 from ..objective import RecurrentObjective
 from ..weights import RTRBMSettings
 from .batches import Deck
@@ -25,6 +26,7 @@ class Shard(NamedTuple):
     dropout_seed: int = 0
     n_gibbs_steps: int = 0
     gibbs_seed: int = 0
+    carry: Carry | None = None
 
 
 class CudaObjective(RecurrentObjective):
@@ -48,7 +50,9 @@ class CudaObjective(RecurrentObjective):
         first, last = settings.cd_steps or (0, 0)
         n_steps = round(first + (last - first) * min(progress, 1))
         key = draw_seed(rng)
+        dropout = settings.dropout
+        carry = self._carry_for(rows)
         return [
-            Shard(deck, number, key, settings.dropout, draw_seed(rng), n_steps, draw_seed(rng))
+            Shard(deck, number, key, dropout, draw_seed(rng), n_steps, draw_seed(rng), carry)
             for number in range(deck.n_batches)
         ]

@@ -65,11 +65,11 @@ HELPER i64 input_of(const int* inputs, i64 node) { return inputs ? inputs[node] 
 // code and the stop of each piece. Lead-in and padding get a weight of 0.
 KERNEL deal(i64 n_items, const int* slots, const i64* offsets, i64 batch, i64 n_batches,
             unsigned key, i64 n_pieces, const i64* pieces, const float* piece_weights,
-            const int* codes, int* inputs, int* targets, float* weights) {
+            const int* codes, int* inputs, int* targets, float* weights, i64* positions) {
     TAKE_ITEM(node);
     const i64 piece = dealt(slots[node], batch, n_batches, key);
     const i64 t = node - offsets[slots[node]];
-    inputs[node] = targets[node] = 0;
+    positions[node] = inputs[node] = targets[node] = 0;
     weights[node] = 0.0f;
     if (piece >= n_pieces) return;
     const i64 index = pieces[3 * piece] + t;
@@ -77,23 +77,27 @@ KERNEL deal(i64 n_items, const int* slots, const i64* offsets, i64 batch, i64 n_
     if (t > 0) inputs[node] = codes[index - 1];
     if (index >= pieces[3 * piece + 1]) weights[node] = piece_weights[piece];
     targets[node] = codes[index];
+    positions[node] = index;
 }
 
 // A slot's first node is the root; or, given `parents`, it follows row `parents[slot]` of the
 // earlier states. `gate` may be null. `means` and `kept` may be `activities` itself, where they
-// are equal to it or are not wanted.
+// are equal to it or are not wanted. `cuts`, `previous` and `current` are those of ../carry.py, or
+// null.
 KERNEL __launch_bounds__(1024)
 unroll(int n_slots, const i64* offsets, const int* inputs, const int* parents,
        const float* earlier_biases, const float* earlier_activities, int width, const float* drive,
        const float* gate, const float* gate_bias, const float* recurrent, const float* hidden,
        const float* initial, int n_hidden, int n_slow, float dropout, unsigned seed, float* biases,
-       float* activities, float* means, float* kept) {
+       float* activities, float* means, float* kept, const i64* positions, const int* cuts,
+       const float* previous, float* current) {
     const Tile tile(offsets, n_slots);
     if (!parents)
         EACH_OWN(j, width) EACH_ROW(r) if (tile.has(r, 0)) {
             const i64 at = tile.node(r, 0) * width + j;
             biases[at] = initial[j];
-            activities[at] = kept[at] = 0.0f;
+            kept[at] = 0.0f;
+            activities[at] = cuts ? previous[(i64)cuts[positions[tile.node(r, 0)]] * width + j] : 0.0f;
         }
     for (int t = parents ? 0 : 1; t < tile.n_steps; ++t) {
         const float* old_biases = t ? biases : earlier_biases;
@@ -111,6 +115,7 @@ unroll(int n_slots, const i64* offsets, const int* inputs, const int* parents,
             means[at] = mean;
             activities[at] = activity;
             kept[at] = activity * dropout_factor(dropout, seed, at);
+            if (cuts && cuts[positions[node]]) current[(i64)cuts[positions[node]] * width + j] = activity;
         }
         multiply(tile, t, kept, recurrent, width, width, [&](int j, const float* sums) {
             EACH_ROW(r) if (tile.has(r, t)) biases[tile.node(r, t) * width + j] = hidden[j] + sums[r];
@@ -155,7 +160,10 @@ pass_back(int n_slots, const i64* offsets, const int* inputs, int n_learnt, int 
         });
     EACH_OWN(j, width) {
         float sum = 0.0f;
-        EACH_ROW(r) if (tile.has(r, 0)) sum += d_biases[tile.node(r, 0) * width + j];
+        EACH_ROW(r) if (tile.has(r, 0)) {
+            sum += d_biases[tile.node(r, 0) * width + j];
+            d_biases[tile.node(r, 0) * width + j] = 0.0f;  // They do not come from `recurrent`.
+        }
         atomicAdd(d_initial + j, sum);
     }
 }

@@ -10,6 +10,7 @@ from ..._compute.device import Array, Device
 from ..._input.corpus import Corpus, offsets_of
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
+from ..carry import Carry
 from ..cpu_recurrence import Trace
 from ..recurrence import Recurrence, States, Window
 from ..weights import RTRBMSettings
@@ -49,6 +50,8 @@ class CudaRecurrence(Recurrence):
         trace: Trace,
         dropout: float = 0.0,
         seed: int = 0,
+        positions: Array | None = None,
+        carry: Carry | None = None,
     ) -> None:
         """Fill a trace: from the root, or from the states ``earlier[parents]``."""
         in_tiles(
@@ -75,6 +78,10 @@ class CudaRecurrence(Recurrence):
             trace.activities,
             trace.means,
             trace.kept,
+            positions,
+            carry.cuts if carry else None,
+            carry.previous if carry else None,
+            carry.current if carry else None,
         )
 
     def unroll_batch(
@@ -86,8 +93,10 @@ class CudaRecurrence(Recurrence):
         scratch: Scratch,
         dropout: float,
         seed: int,
+        positions: Array | None = None,
+        carry: Carry | None = None,
     ) -> Trace:
-        """Run sequences from the root, keeping what ``pass_back`` needs."""
+        """Run pieces from their roots, keeping what ``pass_back`` needs."""
         activities = scratch("activities", n_nodes, self.width)
         trace = Trace(
             biases=scratch("biases", n_nodes, self.width),
@@ -95,7 +104,10 @@ class CudaRecurrence(Recurrence):
             means=scratch("means", n_nodes, self.width) if self.gated else activities,
             kept=scratch("kept", n_nodes, self.width) if dropout else activities,
         )
-        self._run(weights, len(offsets) - 1, offsets, inputs, None, None, trace, dropout, seed)
+        n_slots = len(offsets) - 1
+        self._run(
+            weights, n_slots, offsets, inputs, None, None, trace, dropout, seed, positions, carry
+        )
         return trace
 
     def pass_back(

@@ -94,6 +94,8 @@ class CudaSymbolObjective(CudaObjective):
             scratch,
             shard.dropout,
             shard.dropout_seed,
+            batch.positions,
+            shard.carry,
         )
         for level, choice in enumerate(self._choices):
             seed = shard.gibbs_seed + level

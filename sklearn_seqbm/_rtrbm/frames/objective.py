@@ -72,7 +72,7 @@ class FrameObjective(RecurrentObjective):
         loss: Array,
         gradient: Weights | None,
     ) -> None:
-        trie, dropout, n_gibbs_steps, seed = shard
+        trie, dropout, n_gibbs_steps, seed, _ = shard
         xp = self.device.xp
         inputs = self.table[trie.inputs]
         frames = self.table[trie.targets]

@@ -57,9 +57,9 @@ class SymbolObjective(RecurrentObjective):
         loss: Array,
         gradient: Weights | None,
     ) -> None:
-        trie, dropout, n_gibbs_steps, seed = shard
+        trie, dropout, n_gibbs_steps, seed, carry = shard
         output = weights["output"]
-        trace = self.recurrence.unroll(weights, trie, scratch, dropout, seed)
+        trace = self.recurrence.unroll(weights, trie, scratch, dropout, seed, carry)
         if gradient is None:
             log_probas = output.log_proba_of(trace.biases, trie.nodes, trie.targets, scratch)
             is_known = trie.targets < self.n_symbols
