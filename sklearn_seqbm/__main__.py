@@ -89,6 +89,9 @@ def compile_kernels() -> None:
             except (ImportError, TypeError, ValueError):  # Another kind of data, or no hmmlearn.
                 continue
             _exercise(model, X, y)
+    # Only much data in long rows has its gradient whitened.
+    long_rows = np.random.default_rng(0).integers(4, size=(1000, 32))
+    sklearn_seqbm.RTRBMSequenceModel(16, ngram_order=0, max_iter=1).fit(long_rows)
 
 
 def main() -> None:

@@ -66,11 +66,20 @@ class LSTM(nn.Module):
             data=nn.functional.cross_entropy(logits, targets.data, reduction="none")
         )
 
-    def epoch(self, batches: list[Batch]) -> None:
+    def padded_loss(self, codes: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
+        """Give the mean surprisal without packing, which is far slower on long rows."""
+        states, _ = self.cell(self.drop(self.embed(codes[:-1])))
+        is_real = (torch.arange(len(states))[:, None] < lengths).to(self.device)
+        logits = self.read_out(self.drop(states[is_real]))
+        return nn.functional.cross_entropy(logits, codes[1:][is_real])
+
+    def epoch(self, batches: list[Batch], *, packed: bool = True) -> None:
         self.train()
         for index in self.rng.permutation(len(batches)):
             self.optimizer.zero_grad()
-            self.surprisals(*batches[index][:2]).data.mean().backward()
+            batch = batches[index][:2]
+            loss = self.surprisals(*batch).data.mean() if packed else self.padded_loss(*batch)
+            loss.backward()
             self.optimizer.step()
 
     @torch.inference_mode()

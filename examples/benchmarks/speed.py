@@ -45,6 +45,7 @@ from sklearn_seqbm._compute.products import multiply_by_best_tiles, multiply_by_
 from sklearn_seqbm.datasets import make_cross_product_strings
 
 QUIET = {"random_state": 0, "handle_unknown": "ignore"}
+LONG_SETS = {"molecules": None, "questions": " ", "binding_sites": None, "system_calls": " "}
 
 
 def row(work: str, peer: str, ours: float, theirs: float, note: str = "") -> str:
@@ -121,6 +122,26 @@ def rtrbm_training(folder: Path) -> Iterator[str]:
     whole = seconds(lambda: RTRBMSequenceModel(**QUIET).fit(words))
     note = f"{best:.3f} nats; a whole default fit takes {whole:.1f} s"
     yield row("RTRBM to the LSTM's best loss", "LSTM, 200 units", ours_time, peer_time, note)
+
+
+def long_sequences(folder: Path) -> Iterator[str]:
+    """Time one whole fit against 30 epochs of an LSTM, estimated from a quarter of one."""
+    for name, separator in LONG_SETS.items():
+        split = labelled(folder, name)._replace(separator=separator)
+        rows = split.tokens(split.train)
+        lstm = LSTM(rows, 256, dropout=0)
+        batches = lstm.batches(rows, 16, by_length=True)
+        some = batches[1::4]
+        share = sum(len(codes) for codes, *_ in some) / sum(len(codes) for codes, *_ in batches)
+        lstm.epoch(some, packed=False)  # PyTorch compiles for each shape of batch.
+        thirty_epochs = 30 * seconds(partial(lstm.epoch, some, packed=False)) / share
+
+        ours = RTRBMSequenceModel(separator=separator, **QUIET)
+        peak = peak_megabytes(partial(clone(ours).set_params(max_iter=1).fit, split.train))
+        whole = seconds(partial(ours.fit, split.train))
+        loss = np.log(ours.perplexity(split.test))
+        note = f"{loss:.3f} nats in {ours.n_iter_} epochs; our peak {peak:.0f} MB"
+        yield row(f"RTRBM fit, {name}", "30 epochs of an LSTM", whole, thirty_epochs, note)
 
 
 def rtrbm_use(folder: Path) -> Iterator[str]:
@@ -315,6 +336,7 @@ PARTS = {
     for part in (
         products,
         rtrbm_training,
+        long_sequences,
         rtrbm_use,
         classifier,
         frames,

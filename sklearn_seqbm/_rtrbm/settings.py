@@ -24,6 +24,8 @@ _MAX_COPIES = 3
 _OFTEN = 64
 _MOST_IN_ONE_CLASS = 500
 _SMALL_ALPHABET = 100
+_LONG_ROW = 24
+_MOST_UNITS_TO_WHITEN = 512  # The cost grows as their cube.
 
 
 class DataSize(NamedTuple):
@@ -33,6 +35,7 @@ class DataSize(NamedTuple):
     """The symbols or frames in the distinct rows."""
     repetition: float
     """About how many times a distinct row occurs, from 1 up."""
+    mean_length: float
 
     @classmethod
     def of(cls, rows: Rows, seen: Seen) -> Self:
@@ -42,7 +45,14 @@ class DataSize(NamedTuple):
             np.median(rows.counts) / seen.count_unit, 1, _MAX_COPIES
         )
         repetition = max(round(float(seen.weight / seen.n_brought / n_copies), 2), 1.0)
-        return cls(seen.n_distinct * float(rows.corpus.lengths.mean()), repetition)
+        mean_length = float(rows.corpus.lengths.mean())
+        return cls(seen.n_distinct * mean_length, repetition, mean_length)
+
+    @property
+    def has_long_rows(self) -> bool:
+        """Whether rows are long and distinct, and have enough symbols to validate on."""
+        is_ample = self.n_steps >= _TYPICAL_SYMBOLS
+        return self.mean_length >= _LONG_ROW and is_ample and not self.has_repeats
 
     @property
     def has_repeats(self) -> bool:
@@ -80,9 +90,35 @@ def _for_repeats(schedule: Schedule, size: DataSize) -> Schedule:
     )
 
 
+def _for_whitening(model: Any, schedule: Schedule) -> Schedule:
+    """Search only while the loss falls fast, and spend most epochs on lowering the rate to zero.
+
+    Whitened steps are noisy, so most of what is left to gain comes as the rate falls.
+    """
+    return replace(
+        schedule,
+        patience=auto(model.n_iter_no_change, 2),
+        relative_tol=0.025 if model.tol == "auto" else 0.0,
+        cuts_rate=False,
+        warm_up_updates=100,
+        final_share=2.0,
+        min_final_epochs=6,
+        final_rate=0.0,
+        forgetting=0.01,  # The whitened gradient's scale changes with each epoch's roots.
+    )
+
+
+def _is_worth_whitening(model: Any, n_hidden: int, n_classes: int, size: DataSize) -> bool:
+    """Say whether a fit's time goes on the recurrence, and dwarfs that of whitening."""
+    is_small = n_hidden <= _MOST_UNITS_TO_WHITEN and n_classes == 1
+    return size.has_long_rows and is_small and model.solver == "adam"
+
+
 def width_for_symbols(size: DataSize) -> int:
     """Choose the number of hidden units."""
-    steps = (5_000, 500_000, 10**6) if size.has_repeats else (5_000, 50_000, 100_000)
+    steps = (5_000, 50_000, 10**6 if size.has_long_rows else 100_000)
+    if size.has_repeats:
+        steps = (5_000, 500_000, 10**6)
     return 128 + 64 * sum(size.n_steps >= least for least in steps)
 
 
@@ -92,7 +128,7 @@ def usual_n_classes(n_symbols: int) -> int:
 
 
 def _usual_batch_size(
-    rows: Rows, bptt_steps: int, n_hidden: int, size: DataSize, device: Device
+    rows: Rows, bptt_steps: int, n_hidden: int, size: DataSize, device: Device, whitened: bool
 ) -> int:
     """Aim at about 100 updates an epoch, within what keeps the device's matrix products busy."""
     n_pieces = int(count_pieces(rows.corpus, bptt_steps).sum())
@@ -102,7 +138,8 @@ def _usual_batch_size(
     if size.has_repeats:
         # The noise of small batches regularises, until it would drown the rarest rows.
         return max(min(max(n_pieces // 200, round(size.repetition)), most), 32)
-    return max(min(n_pieces // 100, most), 32 if n_pieces < 2000 else 64)
+    least = 12 if whitened else 32 if n_pieces < 2000 else 64
+    return max(min(n_pieces // 100, most), least)
 
 
 def resolve_for_symbols(
@@ -110,6 +147,7 @@ def resolve_for_symbols(
     rows: Rows,
     n_hidden: int,
     n_used: int,
+    n_classes: int,
     size: DataSize,
     device: Device,
     streaming: bool,
@@ -144,9 +182,14 @@ def resolve_for_symbols(
         rate *= 3
         decay /= 2
         dropout /= 2
+    whitened = not streaming and _is_worth_whitening(model, n_hidden, n_classes, size)
+    if whitened:
+        rate *= 2
+        decay *= 0.6
+        dropout *= 0.65
 
     is_adam = model.solver == "adam"
-    batch_size = _usual_batch_size(rows, model.bptt_steps, n_hidden, size, device)
+    batch_size = _usual_batch_size(rows, model.bptt_steps, n_hidden, size, device, whitened)
     settings = RTRBMSettings(
         n_hidden,
         auto(model.batch_size, batch_size),
@@ -155,6 +198,7 @@ def resolve_for_symbols(
         auto(model.alpha, decay if is_adam else 0.0),
         _step_range(model.cd_steps) if model.gradient == "cd" else None,
         bool(model.gated),
+        whitened,
     )
     schedule = Schedule(
         model.solver,
@@ -167,7 +211,7 @@ def resolve_for_symbols(
         final_share=0.6,
         final_rate=0.5 if model.averaging and not size.has_repeats else 0.0,
     )
-    return settings, _for_repeats(schedule, size)
+    return settings, _for_whitening(model, schedule) if whitened else _for_repeats(schedule, size)
 
 
 def resolve_for_frames(

@@ -9,6 +9,7 @@ MAX_WEIGHT = 10.0
 """Bounds the weights of symbols and of gates."""
 
 _ROW_RATE = 2.0  # One row of a symbol's weights acts at a time, against all rows of the recurrence.
+_WHITENED_RATE = 1.4
 # Decay erases the random start, which would otherwise decide the scores of unseen transitions.
 _DRIVE_DECAY_A_UNIT = 0.015 / 320
 
@@ -26,6 +27,8 @@ class RTRBMSettings:
     """Gibbs steps at the start and at the end of training; None for the exact gradient."""
     gated: bool = False
     """Only for symbols."""
+    whitened: bool = False
+    """Whether the gradient of the recurrent weights is whitened."""
 
     @property
     def width(self) -> int:
@@ -40,8 +43,9 @@ class RTRBMSettings:
 
 def _recurrent_blocks(settings: RTRBMSettings) -> dict[str, Block]:
     width = settings.width
+    rate = _WHITENED_RATE if settings.whitened else 1.0
     return {
-        "recurrent": Block((width, width), decay=settings.alpha),
+        "recurrent": Block((width, width), rate, decay=settings.alpha, whitened=settings.whitened),
         "hidden": Block((width,)),
         "initial": Block((1, width)),
     }

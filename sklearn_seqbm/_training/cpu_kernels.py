@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._compute import products
 from .._compute.jit import kernel
 from .._compute.simd import (
     LANES,
@@ -64,3 +65,16 @@ def update(
             w = minimum(maximum(w * keep - direction * (step * correction), -bound), bound)
             store(state, (0, i), w)
             store(state, (1, i), average + (w - average) * blend)
+
+
+def multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray, *, add: bool = False) -> None:
+    """Write or add a matrix product to ``out``."""
+    product = np.empty_like(out) if add else out
+    _multiply(left, np.ascontiguousarray(right), product)
+    if add:
+        out += product
+
+
+@kernel
+def _multiply(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    products.multiply(left, right, out)

@@ -1,7 +1,9 @@
 """The optimiser's update on a GPU. ``cpu_kernels`` documents it."""
 
-from .._compute.cuda import program
+from .._compute.cuda import multiply, program
 from .._compute.device import Array
+
+__all__ = ["multiply", "update"]
 
 
 def update(

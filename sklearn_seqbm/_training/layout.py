@@ -31,6 +31,8 @@ class Block:
 
     It is for a large table, of which a batch reads few rows. Those should be whole vectors.
     """
+    whitened: bool = False
+    """Whether the gradient of this square matrix is whitened, as ``whitening`` describes."""
 
 
 class Layout:

@@ -1,8 +1,9 @@
 """The training loop.
 
 With early stopping, the rate is held until the loss of the held-out rows stalls and is then cut; a
-second stall ends the search. A few passes over all rows follow, from the best weights, so that the
-held-out rows are learnt too. Without it, the rate falls in a straight line to zero at ``max_iter``.
+second stall ends the search. A schedule may end it at the first. Passes over all rows follow, from
+the best weights, so that the held-out rows are learnt too. Without early stopping, the rate falls
+in a straight line to zero at ``max_iter``.
 """
 
 import math
@@ -89,7 +90,7 @@ class _Descent:
             yield Epoch(loss, math.nan, weights, weights, found.best, found.is_cut_short)
 
     def _search(self, fitting: Rows, held: Rows) -> Iterator[Epoch]:
-        """Descend until the validation loss has stalled at both rates."""
+        """Descend until the validation loss has stalled at the last rate."""
         schedule = self._schedule
         held_shards = self._objective.shards(held, None, 0)
         lowest = to_beat = math.inf
@@ -105,14 +106,14 @@ class _Descent:
                 best = weights
             n_stalled += 1
             if held_loss < to_beat:
-                to_beat = held_loss - schedule.tol
+                to_beat = held_loss - max(schedule.tol, schedule.relative_tol * held_loss)
                 n_stalled = 0
 
             has_stalled = n_stalled >= schedule.patience
             is_last = self._n_epochs == schedule.max_held_out_epochs
             is_cut_short = is_last and rate == 1 and not has_stalled
             yield Epoch(loss, held_loss, weights, best, best, is_cut_short)
-            if has_stalled and rate == _CUT:
+            if has_stalled and (rate == _CUT or not schedule.cuts_rate):
                 return
             if has_stalled:
                 rate = _CUT
@@ -127,11 +128,14 @@ class _Descent:
         mass = self._objective.mass(rows)
         progress = self._n_epochs / self._schedule.max_iter
         n_passes = max(round(self._min_updates / self._objective.n_batches(rows)), 1)
+        for whitener in optimizer.whiteners.values():
+            whitener.refresh()
         for first, last in pairwise(np.linspace(*rates, n_passes + 1)):
             batches = optimizer.batches(self._objective.shards(rows, self._rng, progress))
             horizon = max(span * n_passes * len(batches), 1)
             for index, batch in enumerate(batches):
                 rate = first + (last - first) * index / len(batches)
+                rate *= min((optimizer.n_updates + 1) / (self._schedule.warm_up_updates + 1), 1)
                 # The second term lets the average forget the random start quickly.
                 blend = max(1 / horizon, 5 / (5 + optimizer.n_updates))
                 optimizer.step(batch, mass / len(batches), rate, blend)

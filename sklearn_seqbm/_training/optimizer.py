@@ -12,6 +12,7 @@ from .layout import Weights
 from .objective import Objective, Scratch
 from .rows import Rows
 from .schedule import Schedule
+from .whitening import Whitener
 
 _WEIGHTS_WORTH_A_THREAD = 100_000
 
@@ -99,6 +100,11 @@ class Optimizer(Evaluator):
         self._forgetting = schedule.forgetting
         self._weights = layout.views(self.state[0])
         self._n_parts = min(self.device.n_threads, -(-layout.size // _WEIGHTS_WORTH_A_THREAD))
+        self.whiteners = {
+            name: Whitener(block.shape[0], self.device)
+            for name, block in layout.blocks.items()
+            if block.whitened
+        }
 
         # Adam already divides by the gradient's noise, which grows as one over the root of fill.
         step_share = math.sqrt(fill) if self._adam else fill
@@ -134,6 +140,7 @@ class Optimizer(Evaluator):
         The average then moves ``blend`` of the way to the new weights.
         """
         self.add_batch(self.objective.prepare(self._weights), shards, learn=True)
+        self._whiten()
         self.n_updates = n = self.n_updates + 1
         correction = 10.0  # The first moment is a mean, and classical momentum is ten times that.
         if self._adam:
@@ -141,6 +148,16 @@ class Optimizer(Evaluator):
         rate = float(rate * self._learning_rate)
         step = (self._adam, rate, 1 / mass, correction, float(blend), self._forgetting)
         self._run(lambda part: self._update(part, self._n_parts, *step), range(self._n_parts))
+
+    def _whiten(self) -> None:
+        """Gather each whitened block's gradient in the first shard, and whiten it there."""
+        for name, whitener in self.whiteners.items():
+            first, *others = (views[name] for views in self._views)
+            for other in others:
+                first += other
+                other.fill(0)
+            with np.errstate(over="ignore", invalid="ignore"):  # Divergence has its own error.
+                whitener.whiten(first)
 
     def take_checked_loss(self, mass: float, *, rows_are_to_blame: bool = False) -> float:
         """Give and reset the mean training loss. Raise if it is NaN, or far worse than guessing."""

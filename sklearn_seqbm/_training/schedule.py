@@ -19,6 +19,12 @@ class Schedule:
     averaging: float
     early_stopping: bool = True
     """Whether held-out rows decide when to cut the rate and stop. If not, they are only scored."""
+    relative_tol: float = 0.0
+    """A gain must pass this share of the loss, as well as ``tol``."""
+    cuts_rate: bool = True
+    """Whether the search goes on at a lower rate after its first stall."""
+    warm_up_updates: int = 0
+    """The rate rises from zero over this many updates."""
     final_share: float = 0.35
     """The length of the last passes, over all rows, as a share of the epochs before them."""
     min_final_epochs: int = 0

@@ -74,6 +74,12 @@ def test_an_update_makes_the_same_few_calls_at_any_length(make, parameters):
     assert short.synchronisations == long.synchronisations == 0
 
 
+def test_whitening_keeps_an_update_within_its_calls():
+    plain, whitened = (count_updates(rtrbm(), strings(n_rows, 200)) for n_rows in (96, 240))
+    assert plain.calls < whitened.calls <= MAX_CALLS
+    assert whitened.transfers == whitened.synchronisations == 0
+
+
 @pytest.mark.parametrize(
     ("make", "main_kernels"),
     [

@@ -29,6 +29,7 @@ from ..settings import (
     width_for_symbols,
 )
 from ..start import start_for_symbols
+from ..trie import truncated
 from ..weights import RTRBMSettings
 from .classes import SymbolClasses, classes_by_frequency
 from .counts import CountedRows, Counts, ShareEvidence, gains_by_share
@@ -67,28 +68,30 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     cd_steps : int or (int, int), default=(1, 10)
         Gibbs steps for ``"cd"``. A pair grows from the first to the second at ``max_iter``.
     solver : {"adam", "sgd"}, default="adam"
-        Adam, or gradient descent with a momentum of 0.9.
+        Adam, or gradient descent with a momentum of 0.9. On long sequences, ``fit`` with Adam
+        whitens the recurrent weights' gradient, and has a shorter schedule. See Notes.
     learning_rate : float or "auto", default="auto"
         The starting rate. ``"auto"`` is 0.3 for SGD. For Adam it is 0.025, less for little data or
-        over 256 units, and more where rows repeat.
+        over 256 units, and more where rows repeat or are long.
     batch_size : int or "auto", default="auto"
         Sequences in an update. ``"auto"`` aims at 100 updates an epoch, or 200 where rows repeat.
     dropout : float or "auto", default="auto"
         The share of the recurrent input dropped in training. ``"auto"`` is more for less data or
-        with gates, and less where rows repeat.
+        with gates, and less where rows repeat or are long.
     alpha : float or "auto", default="auto"
         Decay of the recurrent and the gates' weights, per unit of learning rate. The other weights
         decay at up to a quarter of this. ``"auto"`` is more for less data or more units, less where
-        rows repeat, and 0 for SGD.
+        rows repeat or are long, and 0 for SGD.
     init_scale : float, default=0.5
         The standard deviation of the initial weights. Those of the gates are 2 to 4 times this.
     bptt_steps : int, default=128
-        Longer sequences are trained on in pieces of at most this length. Scoring never cuts them.
+        Longer sequences are trained on in pieces of at most this length, and the gated units'
+        memory is carried from piece to piece. Scoring never cuts them.
     max_iter : int, default=200
         The most epochs. An epoch of small data repeats it until there are about 50 updates.
     tol : float or "auto", default="auto"
         The least gain in validation loss that counts, in nats per symbol. ``"auto"`` is 5e-4, or
-        less where rows repeat.
+        less where rows repeat. For long sequences it is 2.5% of the loss.
     {stopping}
     pooling : {"mean", "last"}, default="mean"
         Whether ``transform`` averages the hidden activities, or takes those after the last symbol.
@@ -124,6 +127,10 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
     columns of ``components_`` and ``gate_weights_`` are ``symbols_[:-1]``::
 
         pd.DataFrame(model.components_, columns=model.symbols_[:-1])
+
+    Sequences count as long where they average at least 24 symbols, seldom repeat, and have at least
+    30,000 symbols in all. Their fit ends its search at the first stall, and then lowers the rate to
+    zero over twice as many epochs.
 
     References
     ----------
@@ -258,7 +265,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             rows = balanced_rows(*self._read_ended(X, sample_weight))
             objective, schedule = self._plan(rows, streaming=False)
             order = self.resolved_params_["ngram_order"]
-            fitting, held = self._hold_out(rows) if self.early_stopping or order else (rows, None)
+            fitting, held = self._split(rows, objective.settings)
             counted = self._count_for_fit(rows, fitting, held) if order else None
 
             start = self._starting_weights(rows, objective.settings, rng)
@@ -396,7 +403,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         device = self._device_for(n_steps, self._n_codes, n_hidden)
         n_used = int(np.count_nonzero(self._symbol_counts_))
         settings, schedule = resolve_for_symbols(
-            self, rows, n_hidden, n_used, size, device, streaming
+            self, rows, n_hidden, n_used, n_classes, size, device, streaming
         )
         order = int(auto(self.ngram_order, USUAL_NGRAM_ORDER))
         own = {"n_symbol_classes": n_classes, "ngram_order": order}
@@ -406,6 +413,19 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         objective = objective_type(settings, self._n_codes - 1, device, self._classes)
         objective.share_out(rows)
         return objective, schedule
+
+    def _split(self, rows: Rows, settings: RTRBMSettings) -> tuple[Rows, Rows | None]:
+        """Hold rows out where they have a use; or pieces of them, if they are long and too few."""
+        if not (self.early_stopping or self.resolved_params_["ngram_order"]):
+            return rows, None
+        fitting, held = self._hold_out(rows)
+        if held is None and settings.whitened:
+            pieces = truncated(rows.corpus, settings.bptt_steps)
+            corpus = Corpus.from_lengths(rows.corpus.codes, pieces.stops - pieces.counted)
+            weights = rows.weights[pieces.rows]
+            labels = rows.labels[pieces.rows]
+            fitting, held = self._hold_out(Rows(corpus, weights, labels, rows.unit))
+        return (fitting, held) if held else (rows, None)
 
     def _add_symbols(self, n_old: int, n_added: int) -> None:
         super()._add_symbols(n_old, n_added)
