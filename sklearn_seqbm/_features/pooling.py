@@ -16,7 +16,7 @@ from .frames import FrameCorpus
 from .steps import Noise
 
 _KERNELS_PER_GROUP = 8
-_BLOCKS_PER_SPAN = 32
+_BLOCKS_PER_SPAN = 16
 _NARROWEST_POOL = 1 / 4  # As a share of the span.
 _WIDEST_KERNEL = 1 / 3  # The same.
 _STRENGTH = 8  # Activities span this range, over the root of their number.

@@ -74,7 +74,8 @@ def initial_transitions(tags: Corpus, n_tags: int) -> np.ndarray:
     counts = np.zeros((n_tags, n_tags))
     np.add.at(counts, (before[is_pair], after[is_pair]), 1)
     by_chance = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
-    return np.minimum(np.log(_FAR_RARER * (counts + 1) / (by_chance + 1)), 0)
+    rarity = (by_chance + 1) / (counts + 1) / _FAR_RARER
+    return -2 * np.log(np.maximum(rarity, 1))
 
 
 def best_paths(scores: np.ndarray, transitions: np.ndarray, offsets: np.ndarray) -> np.ndarray:

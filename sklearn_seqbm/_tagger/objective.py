@@ -16,6 +16,8 @@ from .chain import UNLABELLED, forward_backward
 from .network import Architecture, Features, Stretches, backward, forward
 
 _FEATURE_RATE = 4  # Each feature is in few batches, so its weights take longer steps.
+# Transitions that outrun the other weights make the best path too loath to change its tag.
+_TRANSITION_RATE = 0.5
 _MAX_TRANSITION = 30.0  # Keeps every product in the forward-backward algorithm within range.
 _LEAST_PROBA = 1e-12
 
@@ -45,7 +47,7 @@ def layout_of(shape: Architecture, alpha: float) -> Layout:
         "direct": {"rate": 1 if shape.n_hidden else _FEATURE_RATE, "sparse": True},
         "hidden": {"decay": alpha},
         "output": {"decay": alpha},
-        "transitions": {"bound": _MAX_TRANSITION},
+        "transitions": {"rate": _TRANSITION_RATE, "bound": _MAX_TRANSITION},
     }
     blocks = {
         name: Block(size, **treatments.get(name, {})) for name, size in shape.shapes().items()

@@ -13,7 +13,7 @@ from .._features.pooling import PooledFilters
 from .._features.steps import HashedCorpus, Noise, Vocabulary
 from .._input.corpus import Corpus
 from .._input.targets import read_weights
-from .._parameters import AUTO, FRACTION, NON_NEGATIVE, Rule, auto, integer, one_of
+from .._parameters import AUTO, FRACTION, NON_NEGATIVE, Rule, integer, one_of
 from .._public import public
 from .._training.estimator import DescentEstimator
 from .._training.layout import Weights
@@ -26,19 +26,8 @@ from .chain import UNLABELLED, best_paths, initial_transitions, marginals
 from .network import Architecture, score_steps
 from .objective import TaggedSteps, TaggerObjective, layout_of
 from .reading import StepReader, distinct_rows, pieces_of
+from .settings import Params, architecture, resolve_structure, resolve_training, schedule_for
 from .tags import TagLists, class_indices
-
-# What "auto" stands for, by what a step is.
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "symbols": {"n_hidden": 256, "embedding_size": 16, "window": 19},
-    "words": {"n_hidden": 128, "embedding_size": 32, "window": 5},
-    "dicts": {"n_hidden": 128, "embedding_size": 32, "window": 3},
-    "frames": {"n_hidden": 128, "embedding_size": 32, "window": 5},
-}
-_DIRECT_WINDOWS = {"symbols": 5, "words": 3, "dicts": 1, "frames": 1}
-_SPAN_SHARE = 1 / 4  # Of the mean number of steps for which a tag lasts.
-_MAX_SPAN = 1024
-_MIN_UPDATES = 10  # In an epoch. Few, so that early stopping can end a fit to little data in time.
 
 
 @public
@@ -64,14 +53,16 @@ class SequenceTagger(StepReader, DescentEstimator):
     embedding_size : int or "auto", default="auto"
         The length of a step's vector. ``"auto"`` is 16 for short symbols, and otherwise 32.
     n_filters : int or "auto", default="auto"
-        Fixed binary units over frames; 0 for none. Only for frames. ``"auto"`` is 512.
+        Fixed binary units over frames; 0 for none. Only for frames. ``"auto"`` is 8 times ``span``,
+        and at most 1,024.
     span : int or "auto", default="auto"
         The most frames over which a filter's activity is averaged. Only for frames. ``"auto"`` is a
         quarter of the mean number of frames for which a tag lasts, and at most 1,024.
     learning_rate : float or "auto", default="auto"
-        Adam's starting rate. ``"auto"`` is 0.005.
+        Adam's starting rate. ``"auto"`` is ``0.005 * sqrt(batch_size / 32)``.
     batch_size : int or "auto", default="auto"
-        Pieces of sequences, of up to 32 steps, in an update. ``"auto"`` is 32 to 256.
+        Pieces of sequences, of up to 32 steps, in an update. ``"auto"`` is 32 to 256, by the size
+        of the data and of the model.
     alpha : float, default=0.1
         The weight decay of the hidden units, per unit of learning rate.
     noise : float, default=0.3
@@ -357,68 +348,35 @@ class SequenceTagger(StepReader, DescentEstimator):
         """Read tagged sequences, give their new features weights, and set up descent on them."""
         inputs, weights = self._read_training_inputs(X, sample_weight)
         tags = self._read_training_tags(y, inputs, weights, classes)
-        offsets = inputs.offsets
         sequences = distinct_rows(inputs, tags, weights)
-        rows = pieces_of(sequences, tags)
-        self._resolve(Corpus(tags, offsets), len(rows))
-        self._learn_features(inputs, sequences.corpus, rng)
-        self._grow(Corpus(tags[sequences.corpus.codes], sequences.corpus.offsets), rng)
+        pieces = pieces_of(sequences, tags)
+        distinct_tags = Corpus(tags[sequences.corpus.codes], sequences.corpus.offsets)
 
-        params = self.resolved_params_
-        steps = TaggedSteps(self._reader_.read(inputs), tags, offsets)
+        earlier = getattr(self, "resolved_params_", {})
+        params = resolve_structure(self.get_params(), earlier, self._kind_, distinct_tags)
+        self._learn_features(inputs, sequences.corpus, params, rng)
+        shape = architecture(params, self._kind_, self._reader_.n_features, len(self.classes_))
+        self._grow(shape, distinct_tags, rng)
+        params |= resolve_training(self.get_params(), shape, len(pieces))
+        self.resolved_params_ = params
+
+        steps = TaggedSteps(self._reader_.read(inputs), tags, inputs.offsets)
         noise = Noise(float(self.dropout), float(self.noise))
-        objective = TaggerObjective(
-            self._architecture_, steps, params["batch_size"], self.alpha, noise
-        )
-        schedule = Schedule(
-            "adam",
-            params["learning_rate"],
-            self.max_iter,
-            params["n_iter_no_change"],
-            self.tol,
-            self.averaging,
-            self.early_stopping,
-            min_updates=_MIN_UPDATES,
-        )
-        return objective, schedule, rows
+        objective = TaggerObjective(shape, steps, params["batch_size"], self.alpha, noise)
+        return objective, schedule_for(self.get_params() | params), pieces
 
-    def _resolve(self, tags: Corpus, n_pieces: int) -> None:
-        """Say what each ``"auto"`` stands for. What the first call chose stays."""
-        known = tags.codes[tags.codes != UNLABELLED]
-        n_stretches = max(1 + np.count_nonzero(np.diff(known)), np.count_nonzero(tags.lengths))
-        defaults = _DEFAULTS[self._kind_] | {
-            "n_filters": 512,
-            "span": int(np.clip(len(tags.codes) / n_stretches * _SPAN_SHARE, 1, _MAX_SPAN)),
-            "learning_rate": 0.005,
-            "batch_size": int(np.clip(n_pieces // 256, 32, 256)),
-            "n_iter_no_change": 1,
-        }
-        defaults |= getattr(self, "resolved_params_", {})
-        self.resolved_params_ = {
-            name: auto(getattr(self, name), value) for name, value in defaults.items()
-        }
-
-    def _learn_features(self, inputs: Corpus, sequences: Corpus, rng: np.random.Generator) -> None:
+    def _learn_features(
+        self, inputs: Corpus, sequences: Corpus, params: Params, rng: np.random.Generator
+    ) -> None:
         """Add the new features of symbols or dicts. For frames, draw the filters once."""
         if isinstance(inputs, HashedCorpus):
             self._reader_ = getattr(self, "_reader_", Vocabulary()).including(inputs)
         elif isinstance(inputs, FrameCorpus) and not hasattr(self, "_reader_"):
-            params = self.resolved_params_
             distinct = replace(inputs, codes=sequences.codes, offsets=sequences.offsets)
             self._reader_ = PooledFilters.draw(distinct, params["n_filters"], params["span"], rng)
 
-    def _grow(self, tags: Corpus, rng: np.random.Generator) -> None:
+    def _grow(self, shape: Architecture, tags: Corpus, rng: np.random.Generator) -> None:
         """Give random weights to the features that have none, and at first to the whole network."""
-        params = self.resolved_params_
-        window = params["window"]
-        shape = Architecture(
-            self._reader_.n_features,
-            len(self.classes_),
-            params["n_hidden"],
-            params["embedding_size"],
-            window,
-            min(window, _DIRECT_WINDOWS[self._kind_]) if params["n_hidden"] else window,
-        )
         old = getattr(self, "_architecture_", None)
         if shape == old:
             return
