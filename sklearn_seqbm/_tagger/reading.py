@@ -77,7 +77,6 @@ class StepReader(SymbolOrFrameEstimator):
     """What a step is: "symbols", "words" (symbols that are spelt out), "frames" or "dicts"."""
 
     _max_symbols: ClassVar[int] = 10**7
-    _learns_new_symbols: ClassVar[bool] = True
 
     def _read_inputs(self, X: Any) -> Corpus:
         """Give standardised frames, or steps with hashed features."""

@@ -26,7 +26,7 @@ _DIRECT_WINDOWS = {"symbols": 5, "words": 3, "frames": 1, "dicts": 1}
 def resolve_structure(params: Params, earlier: Params, kind: str, tags: Corpus) -> Params:
     """Give the values of the parameters that shape the model. Those of an earlier call stay."""
     known = tags.codes[tags.codes != UNLABELLED]
-    n_stretches = max(1 + np.count_nonzero(np.diff(known)), len(tags))
+    n_stretches = max(1 + int(np.count_nonzero(np.diff(known))), len(tags))
     span = auto(params["span"], int(np.clip(len(tags.codes) / n_stretches / 4, 1, 1024)))
     # Where tags last only a few frames, filters add little but noise.
     defaults = _SIZES[kind] | {"span": span, "n_filters": min(8 * span, 1024)}

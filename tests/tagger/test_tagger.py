@@ -40,7 +40,7 @@ def rhythms(n_stretches, seed):
 KINDS = {
     "symbols": (WORDS, TAGS),
     "dicts": ([[{"letter": letter} for letter in word] for word in WORDS], TAGS),
-    "frames": ([np.array([[ord(c) / 7, t] for t, c in enumerate(word)]) for word in WORDS], TAGS),
+    "frames": ([np.array([[c in "ao", ord(c) / 7] for c in word]) for word in WORDS], TAGS),
 }
 
 
