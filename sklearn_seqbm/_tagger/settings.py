@@ -23,11 +23,17 @@ _SIZES = {
 _DIRECT_WINDOWS = {"symbols": 5, "words": 3, "frames": 1, "dicts": 1}
 
 
+def _mean_duration(tags: Corpus) -> float:
+    """Give the mean number of steps from the first to the last of a stretch of one known tag."""
+    known = np.flatnonzero(tags.codes != UNLABELLED)
+    rows = tags.per_symbol(np.arange(len(tags)))[known]
+    continues = (np.diff(tags.codes[known]) == 0) & (np.diff(rows) == 0)
+    return 1 + np.diff(known)[continues].sum() / (len(known) - continues.sum())
+
+
 def resolve_structure(params: Params, earlier: Params, kind: str, tags: Corpus) -> Params:
     """Give the values of the parameters that shape the model. Those of an earlier call stay."""
-    known = tags.codes[tags.codes != UNLABELLED]
-    n_stretches = max(1 + int(np.count_nonzero(np.diff(known))), len(tags))
-    span = auto(params["span"], int(np.clip(len(tags.codes) / n_stretches / 4, 1, 1024)))
+    span = auto(params["span"], int(np.clip(_mean_duration(tags) / 4, 1, 1024)))
     # Where tags last only a few frames, filters add little but noise.
     defaults = _SIZES[kind] | {"span": span, "n_filters": min(8 * span, 1024)}
     return {name: auto(params[name], earlier.get(name, value)) for name, value in defaults.items()}

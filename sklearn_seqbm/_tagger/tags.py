@@ -12,6 +12,8 @@ from .._input.corpus import Corpus
 from .._input.reading import read
 from .chain import UNLABELLED
 
+_WRAP_HINT = "If X is one sequence, pass [X] and [y]."
+
 
 class TagLists(list[list[Any]]):
     """A list of lists of tags, which ``cross_val_predict`` can join although they are ragged."""
@@ -33,8 +35,8 @@ def _as_list(row: Any, index: int) -> list[Any]:
         return (array[:, 0] if array.shape[1:] == (1,) else array).tolist()
     if isinstance(row, bytes | Set | Mapping) or not isinstance(row, Iterable):
         raise TypeError(
-            f"y has {row!r:.40} in row {index}, which is not a list of tags. For one label for "
-            "each sequence, use MeanFieldStringClassifier."
+            f"y has {row!r:.40} in row {index}, which is not a list of tags. {_WRAP_HINT} For "
+            "one label for each sequence, use MeanFieldStringClassifier."
         )
     return list(row)
 
@@ -70,7 +72,8 @@ def _aligned(rows: list[list[Any]], lengths: np.ndarray, weights: np.ndarray) ->
         if len(row) != length:
             raise ValueError(
                 f"Row {index} has {length:,} step(s) in X, but {len(row):,} tag(s) in y. Each step "
-                "needs one tag, which is None if it is not known."
+                "needs one tag, which is None if it is not known. A string of tags is split on "
+                f"separator, or else into characters. {_WRAP_HINT}"
             )
         aligned.append(row)
     return aligned

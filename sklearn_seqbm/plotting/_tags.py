@@ -7,7 +7,7 @@ import numpy as np
 from .._features.frames import FrameCorpus
 from .._parameters import check_values, integer
 from .._tagger.tagger import SequenceTagger
-from ._base import Display, add_legend, as_text, label_steps
+from ._base import Display, as_text, label_steps
 from ._models import final_step, require, steps_of
 
 _MAX_MARKERS = 100
@@ -116,16 +116,14 @@ class TagDisplay(Display):
 
         row_of = {self.classes[i]: row for row, i in enumerate(shown)}
         is_short = len(self.path) <= _MAX_MARKERS
-        lines = []
-        for tags, marker, color, shift in [
-            (self.path, "o", "darkorange", -0.12),
-            (self.truth, "x", "limegreen", 0.12),
+        for tags, label, marker, color, shift in [
+            (self.path, "predicted", "o", "darkorange", -0.12),
+            (self.truth, "true", "x", "limegreen", 0.12),
         ]:
             if tags is not None:
                 rows = np.array([row_of.get(tag, np.nan) for tag in tags]) + shift
-                lines += ax.plot(rows, marker if is_short else "-", color=color, ds="steps-mid")
-        add_legend(ax, lines, ["predicted", "true"][: len(lines)])
-        ax.get_legend().set_loc("lower right")
+                ax.plot(rows, marker if is_short else "-", color=color, label=label)
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False)
         if self.signal is not None:
             _draw_signal_above(ax, self.signal, len(shown))
 

@@ -97,6 +97,15 @@ def test_it_tags_rhythms_from_a_few_labelled_frames_and_withstands_wild_values()
     assert model.classes_.tolist() == [0, 1, 2]
 
 
+def test_the_span_follows_how_long_tags_last_however_few_are_known():
+    tags = np.repeat(np.arange(20) % 2, 200)
+    signal = np.random.default_rng(0).normal(size=(len(tags), 2))
+    steps = np.arange(len(tags))
+    for is_known in (steps >= 0, steps < 800, steps % 10 == 0):
+        model = tagger(n_filters=0).partial_fit([signal], [np.where(is_known, tags, None)])
+        assert 45 <= model.resolved_params_["span"] <= 50
+
+
 def test_a_pair_of_tags_that_never_occurs_is_not_predicted():
     rng = np.random.default_rng(0)
     inside = np.repeat(rng.random((400, 5)) < 0.5, 3, axis=1)
