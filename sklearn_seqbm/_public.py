@@ -1,12 +1,60 @@
 """Marking an estimator as public, and the docstring passages that estimators share."""
 
 import re
+from inspect import isfunction
 from textwrap import indent
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _Class = TypeVar("_Class", bound=type)
 
+_CONSTRAINTS = """\
+prefix : sequence, default=None
+    Symbols that every sequence starts with. They count toward its length.
+pattern : str or list, default=None
+    What the whole sequence must match. A string is a glob: ``?`` is one symbol, ``*`` any run,
+    and ``[abc]`` and ``[!abc]`` a choice. With a separator its items are split as the data is:
+    ``"[P T K] ? *"``. In a list, an item is a symbol, a set of symbols, None (one symbol) or
+    ``...`` (any run). A pattern that nothing can match is refused.
+min_length : int, default=0
+    The fewest symbols.
+max_length : int, default=None
+    The most symbols. None allows, beyond the fewest that the other options need, 1,000 or ten
+    times the longest training sequence, whichever is more.
+exclude : collection of sequences, default=None
+    Sequences to leave out, such as the real words."""
+_SAMPLING = """\
+accept : callable, default=None
+    Takes a finished sequence, and says whether to keep it.
+n_steps : int, default=None
+    In place of the lengths: run the model for this many symbols after the prefix, with the end
+    ruled out at each step. For models of long recordings.
+temperature : float, default=1.0
+    Divides each step's log-probabilities. Below 1 gives more typical sequences.
+unique : bool, default=False
+    Whether to leave out repeats."""
+_UNLABELLED = """\
+y : None
+    Ignored.
+sample_weight : array-like of shape (n_sequences,), default=None
+    How many times each sequence counts."""
+
 _PASSAGES = {
+    "constraints": _CONSTRAINTS,
+    "sampling": f"{_CONSTRAINTS}\n{_SAMPLING}",
+    "unlabelled": _UNLABELLED,
+    "fit_symbols": f"""\
+X : collection of sequences
+    Strings, or lists of symbols.
+{_UNLABELLED}""",
+    "fit_frames": f"""\
+X : list of arrays of shape (length, n_features), or one 3-D array
+    Sequences of frames.
+{_UNLABELLED}""",
+    "judged": """\
+X : collection of sequences
+    Sequences to judge.
+finished : bool, default=True
+    False judges each as the start of a longer one.""",
     "input": """\
 separator : str, default=None
     How a string splits into symbols. None: characters, after Unicode NFC. ``" "``: on runs of
@@ -71,6 +119,13 @@ intercept_initial_ : ndarray of shape (n_hidden,)
     The hidden biases at the first step.
 intercept_visible_ : ndarray of shape (n_visible,)
     The visible biases.""",
+    "chain": """\
+startprob_ : ndarray of shape (n_states + 1,)
+    The probability of each first state, and then of the empty sequence.
+transmat_ : ndarray of shape (n_states, n_states + 1)
+    The probability of each next state, and then of ending.
+n_iter_ : int
+    The iterations that the kept start took.""",
     "resolved": """\
 resolved_params_ : dict
     What each ``"auto"`` became. A clone with these parameters fits the same model.""",
@@ -87,12 +142,22 @@ monitor_curves_ : dict of ndarray of shape (n_epochs,)
 
 
 def public(cls: _Class) -> _Class:
-    """Fill in the docstring's ``{passage}`` lines, and make pickles name the package alone."""
+    """Fill in the class's and its methods' docstrings, and make pickles name the package alone."""
     cls.__module__ = "sklearn_seqbm"
-    cls.__doc__ = re.sub(
-        r"^( *)\{(\w+)\}$",
-        lambda match: indent(_PASSAGES[match[2]], match[1]),
-        cls.__doc__ or "",
-        flags=re.MULTILINE,
-    )
+    bases = [base for base in cls.__mro__ if base.__module__.startswith("sklearn_seqbm")]
+    methods = [item for base in bases for item in vars(base).values() if isfunction(item)]
+    for item in (cls, *methods):
+        documents_options(item)
     return cls
+
+
+def documents_options(item: Any) -> Any:
+    """Fill in the ``{passage}`` lines of one docstring."""
+    if item.__doc__:
+        item.__doc__ = re.sub(
+            r"^( *)\{(\w+)\}$",
+            lambda match: indent(_PASSAGES[match[2]], match[1]),
+            item.__doc__,
+            flags=re.MULTILINE,
+        )
+    return item

@@ -3,8 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn import get_config
-from sklearn.base import TransformerMixin
 from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 from sklearn.utils import Tags
@@ -13,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from ._estimator import FrameEstimator
 from ._input.alphabet import object_array
-from ._input.containers import column_names, rereadable
-from ._input.corpus import Corpus
+from ._input.containers import column_names
 from ._input.frames import RealFrames
 from ._input.mistakes import check_unlabelled_table
 from ._input.reading import MAX_SYMBOLS, read
 from ._input.wild import without_wild_frames
+from ._mixins import SequenceTransformerMixin
 from ._parameters import Rule, draw_seed, generator, integer
 from ._public import public
 
@@ -29,7 +27,7 @@ _FARTHEST = 1e9
 
 
 @public
-class FrameQuantizer(TransformerMixin, FrameEstimator):
+class FrameQuantizer(SequenceTransformerMixin, FrameEstimator):
     """Replace each real-valued frame by the number of its nearest k-means centre.
 
     This opens every model of symbols to signals. The features are standardised first, so their
@@ -70,7 +68,6 @@ class FrameQuantizer(TransformerMixin, FrameEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
-        tags.transformer_tags.preserves_dtype = []
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -78,12 +75,7 @@ class FrameQuantizer(TransformerMixin, FrameEstimator):
 
         Parameters
         ----------
-        X : list of arrays of shape (length, n_features), or one 3-D array
-            Sequences of frames.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts.
+        {fit_frames}
 
         Returns
         -------
@@ -133,34 +125,14 @@ class FrameQuantizer(TransformerMixin, FrameEstimator):
             ``set_output(transform="pandas")``.
         """
         frames = self._read_frames(X)
-        corpus = self._codes(frames)
-        codes = corpus.codes.astype(np.int64)
-        if frames.columns and not frames.columns.is_padded and not self._gives_tables:
+        codes = self._codes(frames)
+        gives_tables = self._container != "default"
+        if frames.columns and not frames.columns.is_padded and not gives_tables:
             return codes.reshape(len(frames), frames.columns.width)
-        sequences = [sequence.tolist() for sequence in corpus.split(codes)]
-        if self._gives_tables or len(column_names(X) or ()) == 1:
-            return object_array(sequences)[:, None]
+        sequences = [sequence.tolist() for sequence in frames.corpus.split(codes)]
+        if gives_tables or len(column_names(X) or ()) == 1:
+            return self._indexed(object_array(sequences)[:, None], X)
         return sequences
-
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """Find the centres, and give each frame's code.
-
-        Parameters
-        ----------
-        X : list of arrays of shape (length, n_features), or one 3-D array
-            Sequences of frames.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts.
-
-        Returns
-        -------
-        list of lists of int
-            As ``transform`` gives.
-        """
-        X = rereadable(X)
-        return self.fit(X, y, sample_weight).transform(X)
 
     def inverse_transform(self, X: Any) -> list[np.ndarray]:
         """Give the frame that each code stands for.
@@ -203,16 +175,9 @@ class FrameQuantizer(TransformerMixin, FrameEstimator):
         check_is_fitted(self)
         return object_array(["codes"])
 
-    @property
-    def _gives_tables(self) -> bool:
-        """Whether ``set_output``, or scikit-learn's configuration, asks for a data frame."""
-        own = getattr(self, "_sklearn_output_config", {})
-        return own.get("transform", get_config()["transform_output"]) != "default"
-
-    def _codes(self, frames: RealFrames) -> Corpus:
+    def _codes(self, frames: RealFrames) -> np.ndarray:
         if not len(frames.table):
-            return frames.corpus
+            return np.zeros(0, np.int64)
         centres = self._scaling_.apply(self.cluster_centers_)
         table = self._scaling_.apply(frames.table).clip(-_FARTHEST, _FARTHEST)
-        codes = pairwise_distances_argmin(table, centres)
-        return Corpus.from_lengths(codes, frames.corpus.lengths)
+        return pairwise_distances_argmin(table, centres)

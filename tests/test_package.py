@@ -39,6 +39,8 @@ def test_a_public_name_documents_its_parameters_and_has_an_example_that_runs(ite
     text = inspect.getdoc(item)
     for parameter in inspect.signature(item).parameters:
         assert re.search(rf"^{parameter} : ", text, re.MULTILINE), parameter
+    for name, member in inspect.getmembers(item, inspect.isfunction):
+        assert not re.search(r"^ *\{\w+\}$", member.__doc__ or "", re.MULTILINE), name
     run_examples(text, item.__name__)
 
 

@@ -119,6 +119,18 @@ def test_the_drawn_evidence_sums_to_the_prediction(make, sequence):
     assert display.ax_.get_yticklabels()[0].get_text() == f"{proba.argmax()} ({proba.max():.0%})"
 
 
+def test_what_a_generative_classifier_ignores_is_drawn_as_no_evidence():
+    signals = list(np.random.default_rng(0).normal(size=(10, 8, 2)))
+    spiked = np.vstack([signals[0], [[1e3, 1e3]], signals[1]])
+    for model, sequence, step in [
+        (generative(handle_unknown="ignore").fit(WORDS, np.arange(10) % 3), "ta?co", 2),
+        (generative_gaussian().fit(signals, np.arange(10) % 2), spiked, 8),
+    ]:
+        evidence = plotting.EvidenceDisplay.from_estimator(model, sequence).evidence
+        assert np.abs(evidence[step]).max() < 0.5  # That the signal goes on still says a little.
+        np.testing.assert_allclose(softmax(evidence.sum(axis=0)), *model.predict_proba([sequence]))
+
+
 @pytest.mark.parametrize("make", [mean_field, generative_gaussian])
 def test_a_signal_is_drawn_under_its_evidence(make):
     signals = np.random.default_rng(0).normal(size=(6, 400, 2))

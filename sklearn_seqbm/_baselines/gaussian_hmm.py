@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, DensityMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
@@ -15,22 +14,15 @@ from .._input.corpus import Corpus
 from .._input.frames import RealFrames
 from .._input.mistakes import check_unlabelled_table
 from .._input.scaling import Scaling
-from .._input.targets import read_weights, refuse_lengths, refuse_tags
+from .._input.targets import refuse_tags
 from .._input.wild import without_wild_frames
-from .._parameters import (
-    NON_NEGATIVE,
-    NONE,
-    VERBOSE,
-    Rule,
-    check_values,
-    generator,
-    integer,
-    one_of,
-)
+from .._mixins import SequenceDensityMixin
+from .._parameters import NONE, Rule, check_values, generator, integer, one_of
 from .._public import public
 from .._quantizer import FrameQuantizer
-from .chain import MAX_STATES, Filtered, HiddenChain, load_hmmlearn
+from .chain import Filtered, HiddenChain, load_hmmlearn
 from .gaussians import Gaussians
+from .hmm_mixin import RULES, HiddenMarkovMixin
 
 MAX_COVARIANCE_CELLS = 200_000_000
 _LARGEST_UNIT = 1e140
@@ -38,9 +30,7 @@ _LARGEST_UNIT = 1e140
 
 
 @public
-class GaussianHMMSequenceModel(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, DensityMixin, FrameEstimator
-):
+class GaussianHMMSequenceModel(HiddenMarkovMixin, SequenceDensityMixin, FrameEstimator):
     """A hidden Markov model of real-valued frames, with a Gaussian in each state.
 
     It is fitted by hmmlearn's ``GaussianHMM``, which ``to_hmmlearn`` gives back. Each state also
@@ -68,16 +58,11 @@ class GaussianHMMSequenceModel(
 
     Attributes
     ----------
-    startprob_ : ndarray of shape (n_states + 1,)
-        The probability of each first state, and then of the empty sequence.
-    transmat_ : ndarray of shape (n_states, n_states + 1)
-        The probability of each next state, and then of ending.
+    {chain}
     means_ : ndarray of shape (n_states, n_features)
         Each state's mean frame, in the data's units.
     covars_ : ndarray of shape (n_states, n_features) or (n_states, n_features, n_features)
         Each state's variances; for ``"full"`` and ``"tied"``, its covariance matrix.
-    n_iter_ : int
-        The iterations that the kept start took.
     {frames}
 
     References
@@ -96,13 +81,8 @@ class GaussianHMMSequenceModel(
     [array([0, 0, 1])]
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        "n_states": integer(1, MAX_STATES),
-        "covariance_type": one_of("diag", "full", "spherical", "tied"),
-        "n_init": integer(1),
-        "max_iter": integer(1),
-        "tol": NON_NEGATIVE,
-        "verbose": VERBOSE,
+    _rules: ClassVar[dict[str, Rule]] = RULES | {
+        "covariance_type": one_of("diag", "full", "spherical", "tied")
     }
 
     def __init__(
@@ -127,7 +107,6 @@ class GaussianHMMSequenceModel(
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
-        tags.transformer_tags.preserves_dtype = []
         return tags
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -135,12 +114,7 @@ class GaussianHMMSequenceModel(
 
         Parameters
         ----------
-        X : list of arrays of shape (length, n_features), or one 3-D array
-            Sequences of frames.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts.
+        {fit_frames}
 
         Returns
         -------
@@ -162,31 +136,8 @@ class GaussianHMMSequenceModel(
         ndarray of shape (n_sequences,)
             In nats, the end included. As a density's, it shifts with the features' units.
         """
-        return self._score_frames(self._read_frames(X))
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Give the mean log-density of the sequences.
-
-        Parameters
-        ----------
-        X : list of arrays of shape (length, n_features), or one 3-D array
-            Whole sequences.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            How many times each sequence counts.
-
-        Returns
-        -------
-        float
-            In nats per sequence. Higher is better.
-        """
         frames = self._read_frames(X)
-        if not len(frames):
-            raise ValueError("X has 0 samples, so there is nothing to average over.")
-        refuse_lengths(y, len(frames))
-        weights = read_weights(sample_weight, len(frames))
-        return float(np.average(self.score_samples(frames), weights=weights))
+        return frames.corpus.totals(self._filter(frames).log_steps)
 
     def surprisal(self, X: Any) -> list[np.ndarray]:
         """Give minus the log-density of each frame, given those before it, and of the end.
@@ -220,53 +171,6 @@ class GaussianHMMSequenceModel(
         next_states = self._filter(self._read_frames(X), summarise=True).next_states[:, :-1]
         expected = next_states @ self.means_ / next_states.sum(axis=1, keepdims=True)
         return self._frames_as_given([expected])[0]
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Give each hidden state's filtered probability, averaged along each sequence.
-
-        Parameters
-        ----------
-        X : list of arrays of shape (length, n_features), or one 3-D array
-            An empty sequence gives zeros.
-
-        Returns
-        -------
-        ndarray of shape (n_sequences, n_states)
-            Rows sum to 1.
-        """
-        return self._filter(self._read_frames(X), summarise=True).mean_states
-
-    def decode(self, X: Any) -> list[np.ndarray]:
-        """Give the likeliest path of hidden states through each sequence.
-
-        Parameters
-        ----------
-        X : list of arrays of shape (length, n_features), or one 3-D array
-            Whole sequences.
-
-        Returns
-        -------
-        list of ndarray of shape (length,)
-            The number of a state for each frame.
-        """
-        ended, likelihoods, _ = self._likelihoods(self._read_frames(X))
-        return self._chain().best_paths(ended, likelihoods)
-
-    def hidden_activities(self, X: Any) -> list[np.ndarray]:
-        """Give the probability of each hidden state at each frame, given the whole sequence.
-
-        Parameters
-        ----------
-        X : list of arrays of shape (length, n_features), or one 3-D array
-            Whole sequences.
-
-        Returns
-        -------
-        list of ndarray of shape (length, n_states)
-            Rows sum to 1.
-        """
-        ended, likelihoods, _ = self._likelihoods(self._read_frames(X))
-        return self._chain().posteriors(ended, likelihoods)
 
     def sample(
         self,
@@ -325,12 +229,8 @@ class GaussianHMMSequenceModel(
         model.covars_ = self.covars_.copy()
         return model
 
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.transmat_)
-
-    def _chain(self) -> HiddenChain:
-        return HiddenChain(self.startprob_, self.transmat_)
+    def _observations(self, X: Any) -> tuple[Corpus, np.ndarray]:
+        return self._likelihoods(self._read_frames(X))[:2]
 
     def _gaussians(self) -> Gaussians:
         return Gaussians(self.means_, self.covars_)
@@ -355,10 +255,6 @@ class GaussianHMMSequenceModel(
         filtered = self._chain().filter(ended, likelihoods, summarise)
         return filtered._replace(log_steps=filtered.log_steps + log_factors[ended.codes])
 
-    def _score_frames(self, frames: RealFrames, log_floor: float = -np.inf) -> np.ndarray:
-        starts = frames.corpus.offsets[:-1] + np.arange(len(frames))
-        return np.add.reduceat(self._filter(frames, log_floor).log_steps, starts)
-
     def _fit(self, X: Any, y: Any, sample_weight: Any, pooled: Scaling | None) -> Self:
         """Fit. ``pooled`` is the scaling of all the classes, where this is the model of one."""
         with self._fitting(), serial_blas:
@@ -382,33 +278,29 @@ class GaussianHMMSequenceModel(
             # hmmlearn sees the features that vary or, if none does, a column of zeros.
             table = ((frames.table - origin) / units)[:, varies if varies.any() else [0]]
 
-            best = self._best_start(frames, table, counts)
-            self.startprob_, self.transmat_ = best.chain
+            best = self._fit_standardised(frames, table, counts)
             means, covariances = best.gaussians.with_constants(varies).rescaled(origin, units)
             self.means_, self.covars_ = means[:-1], covariances[:-1]
-            self.n_iter_ = best.monitor_.iter
         return self
 
-    def _best_start(self, frames: RealFrames, table: np.ndarray, counts: np.ndarray) -> Any:
+    def _fit_standardised(self, frames: RealFrames, table: np.ndarray, counts: np.ndarray) -> Any:
         """Give hmmlearn's likeliest model of ``table``, which holds the standardised frames."""
         rng = generator(self.random_state)
-        shape = self.n_states, table.shape[1], self.covariance_type
-        best = None
-        total = self.n_init * self.max_iter
-        with tqdm(total=total, desc=type(self).__name__, disable=not self.verbose) as bar:
-            for start in range(self.n_init):
-                if start == 0:
-                    states = _equal_parts(frames.corpus, self.n_states)
-                else:
-                    states = _clusters(frames, counts, self.n_states, rng)
-                model = load_hmmlearn().JoinedGaussian.of_size(
-                    *shape, n_iter=self.max_iter, tol=self.tol
-                )
-                model.fit_joined(frames.corpus, np.column_stack([table, states]), counts, bar)
-                # Starts often reach one model with its states renumbered. Rounding must not choose.
-                if best is None or model.log_likelihood > best.log_likelihood + 1e-9:
-                    best = model
-        return best
+        corpus = frames.corpus
+
+        def fit_once(start: int, bar: tqdm) -> Any:
+            if start == 0:  # Sequences go through the states in order, at one pace.
+                states = corpus.positions() * self.n_states // corpus.per_symbol(corpus.lengths)
+            else:  # Like frames share a state.
+                quantizer = FrameQuantizer(self.n_states, random_state=rng)
+                states = quantizer.fit(frames, sample_weight=counts)._codes(frames)
+            shape = self.n_states, table.shape[1], self.covariance_type
+            model = load_hmmlearn().JoinedGaussian.of_size(
+                *shape, n_iter=self.max_iter, tol=self.tol
+            )
+            return model.fit_joined(corpus, np.column_stack([table, states]), counts, bar)
+
+        return self._fit_chain(fit_once)
 
     def _check_size(self, n_features: int) -> None:
         n_cells = self.n_states * n_features**2
@@ -426,16 +318,3 @@ def _check_units(units: np.ndarray) -> None:
             f"Feature {extreme[0]} of X has values of about {units[extreme[0]]:.0e}, whose "
             "variance is beyond the range of floating-point numbers. Rescale it."
         )
-
-
-def _equal_parts(corpus: Corpus, n_states: int) -> np.ndarray:
-    """Give each frame a state, so that sequences go through the states in order, at one pace."""
-    return corpus.positions() * n_states // corpus.per_symbol(corpus.lengths)
-
-
-def _clusters(
-    frames: RealFrames, weights: np.ndarray, n_states: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Give each frame a state, so that like frames share one."""
-    quantizer = FrameQuantizer(n_states, random_state=rng).fit(frames, sample_weight=weights)
-    return quantizer._codes(frames).codes

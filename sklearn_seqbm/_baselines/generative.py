@@ -1,6 +1,7 @@
 """Classification by Bayes' rule over a sequence model per class."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ from .._rtrbm.frames.bernoulli import BernoulliRTRBM
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.sampler import Sampler, Source
 from .gaussian_hmm import GaussianHMMSequenceModel
-from .wrapping import on_current_device, run_fits
+from .wrapping import SEQUENCE_MODEL, on_current_device, run_fits, surprisals_with_ends
 
 _IMPOSSIBLE = -1e9
 _OUTLIER_SHARE = 1e-6
@@ -62,15 +63,7 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
     array([0, 1])
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        "estimator": Rule(
-            lambda value: isinstance(
-                value, SequenceModel | GaussianHMMSequenceModel | BernoulliRTRBM
-            ),
-            "one of this package's sequence models",
-        ),
-        "n_jobs": N_JOBS,
-    }
+    _rules: ClassVar[dict[str, Rule]] = {"estimator": SEQUENCE_MODEL, "n_jobs": N_JOBS}
 
     def __init__(
         self, estimator: Any, *, n_jobs: int | None = None, random_state: Any = None
@@ -206,32 +199,34 @@ class GenerativeClassifier(MetaEstimatorMixin, SequenceClassifier, SymbolEstimat
         return [on_current_device(model, self.estimator) for model in self.estimators_]
 
     def _class_scores(self, X: Any) -> np.ndarray:
+        corpus, by_class = self._log_steps(X)
+        scores = np.column_stack([corpus.totals(steps) for steps in by_class])
+        # A look-up table can rule a string out of every class; the prior then decides.
+        return np.where(np.isneginf(scores), _IMPOSSIBLE, scores) + np.log(self.class_prior_)
+
+    def _log_steps(self, X: Any) -> tuple[Corpus, Iterator[np.ndarray]]:
+        """Give the sequences and, class by class, the log-probability of each step and each end."""
         check_is_fitted(self)
         models = self._models()
         if isinstance(models[0], SequenceModel):
             corpus = self._encode(X)
-            columns = [self._score_known(model, corpus) for model in models]
-        elif isinstance(models[0], GaussianHMMSequenceModel):
-            frames = self._read_frames(X)
-            columns = [model._score_frames(frames, self._log_floor_) for model in models]
-        else:
-            frames = self._read_frames(X)
-            columns = [model.score_samples(frames) for model in models]
-        scores = np.column_stack(columns)
-        # A look-up table can rule a string out of every class; the prior then decides.
-        return np.where(np.isneginf(scores), _IMPOSSIBLE, scores) + np.log(self.class_prior_)
+            return corpus, (self._known_log_steps(model, corpus) for model in models)
+        frames = self._read_frames(X)
+        if isinstance(models[0], BernoulliRTRBM):
+            return frames.corpus, (-surprisals_with_ends(model, frames) for model in models)
+        return frames.corpus, (m._filter(frames, self._log_floor_).log_steps for m in models)
 
-    def _score_known(self, model: SequenceModel, corpus: Corpus) -> np.ndarray:
-        """Give each sequence's log-probability, without that of its unknown symbols."""
-        end = len(self._alphabet)
-        ended = corpus.ended(end)
+    def _known_log_steps(self, model: SequenceModel, corpus: Corpus) -> np.ndarray:
+        """Give the log-probability of each step and each end, with 0 for an unknown symbol."""
         log_steps = model._log_proba_along(corpus)
         if self._skips_unknown_:
-            is_unknown = ended.codes > end
+            end = len(self._alphabet)
+            codes = corpus.ended(end).codes
+            is_unknown = codes > end
             # Nor does an end say anything, where no known symbol leads up to it.
-            is_unknown[1:] |= is_unknown[:-1] & (ended.codes[1:] == end)
+            is_unknown[1:] |= is_unknown[:-1] & (codes[1:] == end)
             log_steps[is_unknown] = 0
-        return np.add.reduceat(log_steps, ended.offsets[:-1])
+        return log_steps
 
 
 def _log_noise_density(models: list[GaussianHMMSequenceModel]) -> float:

@@ -5,8 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.linalg import block_diag
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
@@ -14,11 +12,12 @@ from .._compute.threads import serial_blas
 from .._input.containers import open_rows, rereadable
 from .._input.corpus import Corpus
 from .._input.targets import refuse_lengths, refuse_tags
-from .._parameters import NON_NEGATIVE, VERBOSE, Rule, generator, integer
+from .._parameters import Rule, generator
 from .._public import public
 from .._sequence_model.base import SequenceModel
 from .._sequence_model.predictor import unknown_probability
-from .chain import MAX_STATES, HiddenChain, load_hmmlearn
+from .chain import HiddenChain, load_hmmlearn
+from .hmm_mixin import RULES, HiddenMarkovMixin
 
 
 class HMMPredictor:
@@ -38,9 +37,6 @@ class HMMPredictor:
     def states_after(self, prefixes: Corpus) -> np.ndarray:
         return self.chain.filter(prefixes.ended(self.end), self.likelihoods, True).next_states
 
-    def mean_states(self, corpus: Corpus) -> np.ndarray:
-        return self.chain.filter(corpus.ended(self.end), self.likelihoods, True).mean_states
-
     def advance(self, states: np.ndarray, rows: np.ndarray, symbols: np.ndarray) -> np.ndarray:
         beliefs = (states[rows] * self.likelihoods[symbols])[:, :-1]
         return (beliefs / beliefs.sum(axis=1, keepdims=True)) @ self.chain.transmat
@@ -55,16 +51,8 @@ class HMMPredictor:
         return np.where(ended.codes <= self.end, known, math.log(self.unknown))
 
 
-def _distinct_rows(ended: Corpus, weights: np.ndarray, end: int) -> tuple[Corpus, np.ndarray]:
-    """Merge repeated rows, adding their weights, and drop their ends."""
-    _, first, groups = np.unique(ended.fingerprints(), return_index=True, return_inverse=True)
-    ended = ended.take(first)
-    corpus = Corpus.from_lengths(ended.codes[ended.codes != end], ended.lengths - 1)
-    return corpus, np.bincount(groups, weights)
-
-
 @public
-class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SequenceModel):
+class HMMSequenceModel(HiddenMarkovMixin, SequenceModel):
     """A hidden Markov model of sequences, with a probability of ending in each state.
 
     It is fitted by hmmlearn's ``CategoricalHMM``, which ``to_hmmlearn`` gives back.
@@ -86,14 +74,9 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
     Attributes
     ----------
     {symbols}
-    startprob_ : ndarray of shape (n_states + 1,)
-        The probability of each first state, and then of the empty sequence.
-    transmat_ : ndarray of shape (n_states, n_states + 1)
-        The probability of each next state, and then of ending.
+    {chain}
     emissionprob_ : ndarray of shape (n_states, n_alphabet)
         The probability of each symbol in each state.
-    n_iter_ : int
-        The iterations that the kept start took.
 
     References
     ----------
@@ -108,14 +91,7 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
     ['a', 'b']
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        **SequenceModel._rules,
-        "n_states": integer(1, MAX_STATES),
-        "n_init": integer(1),
-        "max_iter": integer(1),
-        "tol": NON_NEGATIVE,
-        "verbose": VERBOSE,
-    }
+    _rules: ClassVar[dict[str, Rule]] = SequenceModel._rules | RULES
 
     def __init__(
         self,
@@ -142,22 +118,12 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         self.random_state = random_state
         self.verbose = verbose
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = []
-        return tags
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit by the Baum-Welch algorithm.
 
         Parameters
         ----------
-        X : collection of sequences
-            Strings, or lists of symbols.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts.
+        {fit_symbols}
 
         Returns
         -------
@@ -170,63 +136,20 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
                 refuse_lengths(y, len(open_rows(X)))
                 refuse_tags(X, y)
             ended, weights = self._read_ended(X, sample_weight)
-            corpus, counts = _distinct_rows(ended, weights, len(self._alphabet))
+            _, first, copies = np.unique(
+                ended.fingerprints(), return_index=True, return_inverse=True
+            )
+            corpus, counts = ended.take(first).unended(), np.bincount(copies, weights)
             rng = generator(self.random_state)
-            total = self.n_init * self.max_iter
-            with tqdm(total=total, desc=type(self).__name__, disable=not self.verbose) as bar:
-                runs = (self._fit_once(corpus, counts, rng, bar) for _ in range(self.n_init))
-                best = max(runs, key=lambda run: run.log_likelihood)
-            self.startprob_, self.transmat_ = best.chain
-            self.emissionprob_ = best.emissionprob_[:-1].copy()
-            self.n_iter_ = best.monitor_.iter
+
+            def fit_once(start: int, bar: tqdm) -> Any:
+                model = load_hmmlearn().JoinedCategorical.at_random(
+                    self.n_states, len(self._alphabet), rng, n_iter=self.max_iter, tol=self.tol
+                )
+                return model.fit_joined(corpus, corpus.codes, counts, bar)
+
+            self.emissionprob_ = self._fit_chain(fit_once).emissionprob_[:-1].copy()
         return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Give each hidden state's filtered probability, averaged along each sequence.
-
-        Parameters
-        ----------
-        X : collection of sequences
-            An empty sequence gives zeros.
-
-        Returns
-        -------
-        ndarray of shape (n_sequences, n_states)
-            Rows sum to 1.
-        """
-        return self._pooled_states(self._encode(X), "mean")
-
-    def decode(self, X: Any) -> list[np.ndarray]:
-        """Give the likeliest path of hidden states through each sequence.
-
-        Parameters
-        ----------
-        X : collection of sequences
-            Whole sequences.
-
-        Returns
-        -------
-        list of ndarray of shape (length,)
-            The number of a state for each symbol.
-        """
-        hmm = self._predictor()
-        return hmm.chain.best_paths(self._encode(X).ended(hmm.end), hmm.likelihoods)
-
-    def hidden_activities(self, X: Any) -> list[np.ndarray]:
-        """Give the probability of each hidden state at each symbol, given the whole sequence.
-
-        Parameters
-        ----------
-        X : collection of sequences
-            Whole sequences.
-
-        Returns
-        -------
-        list of ndarray of shape (length, n_states)
-            Rows sum to 1.
-        """
-        hmm = self._predictor()
-        return hmm.chain.posteriors(self._encode(X).ended(hmm.end), hmm.likelihoods)
 
     def to_hmmlearn(self) -> Any:
         """Give a copy of the fitted model as hmmlearn's own ``CategoricalHMM``.
@@ -249,24 +172,15 @@ class HMMSequenceModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequen
         model.emissionprob_ = block_diag(self.emissionprob_, 1)
         return model
 
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.transmat_)
+    def _observations(self, X: Any) -> tuple[Corpus, np.ndarray]:
+        predictor = self._predictor()
+        return self._encode(X).ended(predictor.end), predictor.likelihoods
 
     def _pooled_states(self, corpus: Corpus, pooling: str) -> np.ndarray:
-        hmm = self._predictor()
-        return hmm.mean_states(corpus) if pooling == "mean" else hmm.states_after(corpus)
-
-    def _fit_once(
-        self, corpus: Corpus, counts: np.ndarray, rng: np.random.Generator, bar: tqdm
-    ) -> Any:
-        """Give hmmlearn's model, fitted from one random start."""
-        model = load_hmmlearn().JoinedCategorical.at_random(
-            self.n_states, len(self._alphabet), rng, n_iter=self.max_iter, tol=self.tol
-        )
-        return model.fit_joined(corpus, corpus.codes, counts, bar)
+        """Give the states that ``metrics`` compares, for which ``pooling`` is always "last"."""
+        return self._predictor().states_after(corpus)
 
     def _predictor(self, n_steps: int = 0) -> HMMPredictor:
         check_is_fitted(self)
-        chain = HiddenChain(self.startprob_, self.transmat_)
-        return HMMPredictor(chain, self.emissionprob_, unknown_probability(self._symbol_counts_))
+        unknown = unknown_probability(self._symbol_counts_)
+        return HMMPredictor(self._chain(), self.emissionprob_, unknown)

@@ -91,12 +91,7 @@ class NGramSequenceModel(SequenceModel):
 
         Parameters
         ----------
-        X : collection of sequences
-            Strings, or lists of symbols.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts, such as word frequencies.
+        {fit_symbols}
 
         Returns
         -------
@@ -114,12 +109,7 @@ class NGramSequenceModel(SequenceModel):
 
         Parameters
         ----------
-        X : collection of sequences
-            Strings, or lists of symbols.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts, such as word frequencies.
+        {fit_symbols}
 
         Returns
         -------

@@ -112,6 +112,7 @@ def add_log_gains(
                 break
 
 
+@kernel
 def next_log_gains(
     child_starts: np.ndarray,
     node_symbols: np.ndarray,
@@ -124,22 +125,6 @@ def next_log_gains(
 ) -> np.ndarray:
     """Give every symbol's log-probability after each context, less the uniform one; one class."""
     out = np.zeros((len(contexts), n_symbols))
-    _add_next_log_gains(
-        child_starts, node_symbols, entry_starts, entry_symbols, entry_values, contexts, out
-    )
-    return out
-
-
-@kernel
-def _add_next_log_gains(
-    child_starts: np.ndarray,
-    node_symbols: np.ndarray,
-    entry_starts: np.ndarray,
-    entry_symbols: np.ndarray,
-    entry_values: np.ndarray,
-    contexts: np.ndarray,
-    out: np.ndarray,
-) -> None:
     for i in range(len(contexts)):
         node, shared = np.int64(0), 0.0
         for depth in range(contexts.shape[1] + 1):
@@ -155,3 +140,4 @@ def _add_next_log_gains(
                 break
         for symbol in range(out.shape[1]):
             out[i, symbol] += shared
+    return out

@@ -114,7 +114,5 @@ def describe_unknown_rows(corpus: Corpus, n_symbols: int) -> str:
 
 def decode(corpus: Corpus, alphabet: list[Hashable], joiner: str | None) -> list[Any]:
     """Give strings joined by ``joiner``, or lists where it is None."""
-    symbols = object_array(alphabet)[corpus.codes].tolist()
-    bounds = corpus.offsets.tolist()
-    rows = map(symbols.__getitem__, map(slice, bounds[:-1], bounds[1:]))
-    return list(rows if joiner is None else map(joiner.join, rows))
+    rows = corpus.split(object_array(alphabet)[corpus.codes].tolist())
+    return rows if joiner is None else list(map(joiner.join, rows))

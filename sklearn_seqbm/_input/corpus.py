@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -77,10 +77,14 @@ class Corpus:
         codes = np.delete(self.codes, self.offsets[1:] - 1)
         return type(self)(codes, self.offsets - np.arange(len(self.offsets)))
 
-    def split(self, values: np.ndarray) -> list[np.ndarray]:
-        """Cut an array with a value per symbol into an array per sequence."""
+    def split(self, values: Any) -> list[Any]:
+        """Cut an array, list or string with a value per symbol into one per sequence."""
         bounds = self.offsets.tolist()
         return list(map(values.__getitem__, map(slice, bounds[:-1], bounds[1:])))
+
+    def totals(self, steps: np.ndarray) -> np.ndarray:
+        """Sum, within each sequence, an array with a value for each symbol and each end."""
+        return np.add.reduceat(steps, self.offsets[:-1] + np.arange(len(self)))
 
     def chunks(self, n_symbols: int) -> list[tuple[int, int]]:
         """Give row ranges of about ``n_symbols`` each, counting one more for each row."""

@@ -19,6 +19,11 @@ def split_panel(X: Any) -> list[Any] | None:
     """Give a table for each recording, with time down its rows; None if ``X`` is no panel."""
     if hasattr(type(X), "ngroup"):
         return _groups(X)
+    if type(X).__module__.startswith("polars") and type(X).__name__.endswith("GroupBy"):
+        raise TypeError(
+            "X is a polars group_by, whose groups need not come in order. Make a sequence of each "
+            'id: table.partition_by("id", include_key=False).'
+        )
     if not hasattr(X, "iloc") or not X.size:
         return None
     first_cell = X.iloc[(0,) * X.ndim]
@@ -83,9 +88,13 @@ def refuse_long_table(X: Any, names: list[Any]) -> None:
     head = X.head(_ENOUGH_ROWS) if hasattr(X, "head") else X
     found = _id_and_time({name: np.asarray(head[name]) for name in names[:_ENOUGH_COLUMNS]})
     if found:
+        key, time = found
         others = [name for name in names if name not in found]
+        recipe = f"X.groupby({key!r}, sort=False)[{others!r:.200}]"
+        if hasattr(type(X), "partition_by"):  # As polars spells it.
+            recipe = f"X.drop({time!r}).partition_by({key!r}, include_key=False)"
         raise ValueError(
-            f"X seems to have a row for each step, with an id in column {found[0]!r} and a time in "
-            f"column {found[1]!r}. Make a sequence of each id: X.groupby({found[0]!r}, sort=False)"
-            f"[{others!r:.200}]. If each row really is a sequence, pass np.asarray(X)."
+            f"X seems to have a row for each step, with an id in column {key!r} and a time in "
+            f"column {time!r}. Make a sequence of each id: {recipe}. If each row really is a "
+            "sequence, pass np.asarray(X)."
         )

@@ -42,6 +42,14 @@ def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
+def weighted_mean(values: np.ndarray, sample_weight: Any) -> Any:
+    """Average over the rows. One of weight zero is left out, even if its value is infinite."""
+    if not len(values):
+        raise ValueError("X has 0 samples, so there is nothing to average over.")
+    weights = read_weights(sample_weight, len(values))
+    return np.average(values[weights > 0], axis=0, weights=weights[weights > 0])
+
+
 def _warn_of_stray_labels(given: Sequence[str]) -> None:
     """Warn of a blank label, or of two labels that look like spellings of one."""
     first_spellings: dict[str, str] = {}

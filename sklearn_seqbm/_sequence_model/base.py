@@ -5,16 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._compute.threads import serial_blas
 from .._estimator import SymbolEstimator
 from .._input.corpus import Corpus
-from .._input.targets import read_weights, refuse_lengths
+from .._input.targets import weighted_mean
+from .._mixins import SequenceDensityMixin
 from .._parameters import check_values, generator, integer
 from .._warnings import warn
-from .constraints import Constraints, documents_options
+from .constraints import Constraints
 from .predictor import Predictor
 from .sampler import Sampler, Source
 from .search import search
@@ -23,7 +23,7 @@ _CHUNK_SYMBOLS = 2**21
 _CHUNK_CELLS = 2**22
 
 
-class SequenceModel(DensityMixin, SymbolEstimator, ABC):
+class SequenceModel(SequenceDensityMixin, SymbolEstimator, ABC):
     """A distribution over all finite sequences. A subclass fits, and supplies a ``Predictor``."""
 
     random_state: Any
@@ -57,10 +57,6 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
             for start, stop in corpus.chunks(_CHUNK_SYMBOLS)
         ]
         return np.concatenate([np.zeros(0), *parts])
-
-    def _score_codes(self, corpus: Corpus) -> np.ndarray:
-        starts = corpus.offsets[:-1] + np.arange(len(corpus))
-        return np.add.reduceat(self._log_proba_along(corpus), starts)
 
     def _map_next(self, prefixes: Corpus, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Apply ``reduce`` to the next-symbol log-probabilities of a few rows at a time."""
@@ -116,9 +112,10 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         ndarray of shape (n_prefixes,), of objects
             Symbols of the alphabet, or ``END``.
         """
-        prefixes = self._encode(X, prefixes=True)
-        codes = self._map_next(prefixes, lambda rows: rows[:, :-1].argmax(axis=1))
-        return self.symbols_[codes]
+        return self._likeliest_next(self._encode(X, prefixes=True))
+
+    def _likeliest_next(self, prefixes: Corpus) -> np.ndarray:
+        return self.symbols_[self._map_next(prefixes, lambda rows: rows[:, :-1].argmax(axis=1))]
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Give each sequence's log-probability.
@@ -133,38 +130,8 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         ndarray of shape (n_sequences,)
             In nats, the end included.
         """
-        return self._score_codes(self._encode(X))
-
-    def _weighted_totals(self, X: Any, sample_weight: Any) -> tuple[float, float, float]:
-        """Give the total log-probability, the number of sequences, and of symbols and ends."""
         corpus = self._encode(X)
-        if not len(corpus):
-            raise ValueError("X has 0 samples, so there is nothing to average over.")
-        weights = read_weights(sample_weight, len(corpus))
-        scores = np.where(weights > 0, self._score_codes(corpus), 0)
-        return weights @ scores, weights.sum(), weights @ (corpus.lengths + 1)
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Give the mean log-probability of the sequences.
-
-        Parameters
-        ----------
-        X : collection of sequences
-            Whole sequences.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            How many times each sequence counts.
-
-        Returns
-        -------
-        float
-            In nats per sequence. Higher is better.
-        """
-        reading = self._read(X)
-        refuse_lengths(y, len(reading.corpus))
-        log_proba, n_sequences, _ = self._weighted_totals(reading, sample_weight)
-        return float(log_proba / n_sequences)
+        return corpus.totals(self._log_proba_along(corpus))
 
     def perplexity(self, X: Any, sample_weight: Any = None) -> float:
         """Give the perplexity per symbol, with each end counted as a symbol.
@@ -181,7 +148,9 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         float
             Lower is better. Its logarithm is the loss in nats per symbol.
         """
-        log_proba, _, n_symbols = self._weighted_totals(X, sample_weight)
+        reading = self._read(X)
+        by_sequence = np.column_stack([self.score_samples(reading), reading.corpus.lengths + 1])
+        log_proba, n_symbols = weighted_mean(by_sequence, sample_weight)
         return float(np.exp(-log_proba / n_symbols))
 
     def surprisal(self, X: Any) -> list[np.ndarray]:
@@ -200,7 +169,6 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
         corpus = self._encode(X)
         return corpus.ended(0).split(-self._log_proba_along(corpus))
 
-    @documents_options
     def sample(
         self,
         n_samples: int = 1,
@@ -257,9 +225,8 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
             temperature=temperature,
             unique=unique,
         )
-        return sampler.sample(Source(self._predictor()), n_samples)
+        return sampler.sample_classes([Source(self._predictor())], np.ones(1), n_samples)[0]
 
-    @documents_options
     def most_likely(
         self,
         n_sequences: int = 10,
@@ -314,6 +281,6 @@ class SequenceModel(DensityMixin, SymbolEstimator, ABC):
                 "sequences that it found, but there may be likelier ones. A prefix, a max_length "
                 "or a narrower pattern shortens it."
             )
-        scores = self._score_codes(best.corpus)
+        scores = best.corpus.totals(self._log_proba_along(best.corpus))
         order = np.argsort(-scores, kind="stable")
         return self._decode(best.corpus.take(order)), scores[order]

@@ -1,11 +1,9 @@
 """What a caller asks of the sequences to be drawn or searched for."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from textwrap import indent
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -14,10 +12,9 @@ from .._estimator import SymbolEstimator
 from .._input.corpus import Corpus
 from .._input.mistakes import warn_of_unparsed_text
 from .._parameters import NONE, POSITIVE, check_values, integer
+from .._public import documents_options as documents_options
 from .automaton import Automaton
 from .pattern import compile_pattern
-
-_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 _RULES = {
     "n_steps": NONE | integer(0),
@@ -25,43 +22,6 @@ _RULES = {
     "max_length": NONE | integer(0),
     "temperature": POSITIVE,
 }
-_CONSTRAINTS = """\
-prefix : sequence, default=None
-    Symbols that every sequence starts with. They count toward its length.
-pattern : str or list, default=None
-    What the whole sequence must match. A string is a glob: ``?`` is one symbol, ``*`` any run,
-    and ``[abc]`` and ``[!abc]`` a choice. With a separator its items are split as the data is:
-    ``"[P T K] ? *"``. In a list, an item is a symbol, a set of symbols, None (one symbol) or
-    ``...`` (any run). A pattern that nothing can match is refused.
-min_length : int, default=0
-    The fewest symbols.
-max_length : int, default=None
-    The most symbols. None allows, beyond the fewest that the other options need, 1,000 or ten
-    times the longest training sequence, whichever is more.
-exclude : collection of sequences, default=None
-    Sequences to leave out, such as the real words."""
-_SAMPLING = """\
-accept : callable, default=None
-    Takes a finished sequence, and says whether to keep it.
-n_steps : int, default=None
-    In place of the lengths: run the model for this many symbols after the prefix, with the end
-    ruled out at each step. For models of long recordings.
-temperature : float, default=1.0
-    Divides each step's log-probabilities. Below 1 gives more typical sequences.
-unique : bool, default=False
-    Whether to leave out repeats."""
-_PASSAGES = {"constraints": _CONSTRAINTS, "sampling": f"{_CONSTRAINTS}\n{_SAMPLING}"}
-
-
-def documents_options(method: _Method) -> _Method:
-    """Fill in a docstring's ``{constraints}`` line, or ``{sampling}``, which includes them."""
-    method.__doc__ = re.sub(
-        r"^( *)\{(constraints|sampling)\}$",
-        lambda match: indent(_PASSAGES[match[2]], match[1]),
-        method.__doc__ or "",
-        flags=re.MULTILINE,
-    )
-    return method
 
 
 @contextmanager

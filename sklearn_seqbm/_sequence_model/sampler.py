@@ -84,10 +84,6 @@ class Sampler:
         self._free_work = max(_FREE_WORK, 100 * self._longest)
         self._n_codes = len(estimator._alphabet) + 2
 
-    def sample(self, source: Source, n_samples: int) -> list[Any]:
-        """Draw sequences, in the form that ``fit`` was given. Warn if there are too few."""
-        return self.sample_classes([source], np.ones(1), n_samples)[0]
-
     def sample_classes(
         self, sources: list[Source], priors: np.ndarray, n_samples: int
     ) -> tuple[list[Any], np.ndarray]:
@@ -95,6 +91,7 @@ class Sampler:
 
         A prefix, a pattern or ``accept`` is evidence of the class, so the classes then follow
         Bayes' rule. Otherwise they follow ``priors``. A source whose prior is zero is not used.
+        The sequences have the form that ``fit`` was given. If there are too few, it warns.
         """
         check_values({"n_samples": integer(0)}, {"n_samples": n_samples})
         used = np.flatnonzero(priors)

@@ -1,6 +1,7 @@
 """The display of why a classifier chose a class."""
 
 import math
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ _IMPOSSIBLE = 100.0
 """The surprisal, in nats, that stands for a probability of zero."""
 
 
+@dataclass(eq=False, repr=False)
 class EvidenceDisplay(Display):
     """Each position's evidence for each class: red for, and blue against.
 
@@ -47,19 +49,11 @@ class EvidenceDisplay(Display):
     (['a', 'b', 'c', <END>], (4, 2))
     """
 
-    def __init__(
-        self,
-        symbols: list[Any],
-        evidence: np.ndarray,
-        classes: list[Any],
-        max_classes: int = 12,
-        signal: np.ndarray | None = None,
-    ) -> None:
-        self.symbols = symbols
-        self.evidence = evidence
-        self.classes = classes
-        self.max_classes = max_classes
-        self.signal = signal
+    symbols: list[Any]
+    evidence: np.ndarray
+    classes: list[Any]
+    max_classes: int = 12
+    signal: np.ndarray | None = None
 
     @classmethod
     def from_estimator(
@@ -132,11 +126,7 @@ class EvidenceDisplay(Display):
 
 def _log_likelihood_ratios(classifier: GenerativeClassifier, X: Any) -> np.ndarray:
     """Give each step's log-probability in each class, less the mean over the classes."""
-    has_symbols = hasattr(classifier, "_alphabet_")
-    rows = classifier._read(X) if has_symbols else classifier._read_frames(X)
-    evidence = np.zeros((rows.corpus.lengths[0] + 1, len(classifier.classes_)))
-    for column, model in zip(evidence.T, classifier._models(), strict=True):
-        steps = model.surprisal(rows)[0]
-        column[: len(steps)] = -np.nan_to_num(steps, posinf=_IMPOSSIBLE)
+    evidence = np.column_stack(list(classifier._log_steps(X)[1]))
+    evidence = np.nan_to_num(evidence, neginf=-_IMPOSSIBLE)
     evidence[-1] += np.log(classifier.class_prior_)
     return evidence - evidence.mean(axis=1, keepdims=True)

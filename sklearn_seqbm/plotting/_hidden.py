@@ -1,5 +1,6 @@
 """Displays of hidden units: their activities and their weights."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ def _module_of(classifier: MeanFieldStringClassifier, y: Any, X: Any = None) -> 
     return class_index(classifier, y, X)
 
 
+@dataclass(eq=False, repr=False)
 class HiddenActivityDisplay(Display):
     """The activities of a model's hidden units along a sequence.
 
@@ -47,10 +49,9 @@ class HiddenActivityDisplay(Display):
     (4, 8)
     """
 
-    def __init__(self, symbols: list[Any], activities: np.ndarray, label: Any = None) -> None:
-        self.symbols = symbols
-        self.activities = activities
-        self.label = label
+    symbols: list[Any]
+    activities: np.ndarray
+    label: Any = None
 
     @classmethod
     def from_estimator(
@@ -95,6 +96,7 @@ class HiddenActivityDisplay(Display):
         ax.set(ylabel="Hidden unit", title=title)
 
 
+@dataclass(eq=False, repr=False)
 class HintonDisplay(Display):
     """A Hinton diagram: a square per weight, white if positive, with area for size.
 
@@ -118,10 +120,9 @@ class HintonDisplay(Display):
     ['a', 'b', 'c', <END>]
     """
 
-    def __init__(self, weights: np.ndarray, sources: list[Any], title: str = "") -> None:
-        self.weights = weights
-        self.sources = sources
-        self.title = title
+    weights: np.ndarray
+    sources: list[Any]
+    title: str = ""
 
     @classmethod
     def from_estimator(

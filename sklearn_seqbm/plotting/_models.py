@@ -37,7 +37,7 @@ def inner_model(estimator: Any, y: Any, X: Any = None) -> Any:
         return estimator._models()[class_index(estimator, y, X)]
     if y is not None and not hasattr(estimator, "classes_"):
         raise ValueError(f"y picks a class, but {type(estimator).__name__} is not a classifier.")
-    return estimator.estimator_ if isinstance(estimator, SequenceAnomalyDetector) else estimator
+    return estimator._model if isinstance(estimator, SequenceAnomalyDetector) else estimator
 
 
 def require(is_suited: bool, model: Any, display: type, takes: str) -> None:

@@ -1,5 +1,6 @@
 """Displays of the sequence models."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ def _observed_after(estimator: Any, prefix: Any, X: Any) -> np.ndarray:
     return np.bincount(ended.codes[starts + len(head)], minlength=n_codes) / len(starts)
 
 
+@dataclass(eq=False, repr=False)
 class NextSymbolDisplay(Display):
     """The distribution of the symbol after a prefix, beside the empirical one.
 
@@ -50,17 +52,10 @@ class NextSymbolDisplay(Display):
     ('t', 0.75)
     """
 
-    def __init__(
-        self,
-        symbols: list[Any],
-        predicted: np.ndarray,
-        empirical: np.ndarray | None = None,
-        prefix: Any = "",
-    ) -> None:
-        self.symbols = symbols
-        self.predicted = predicted
-        self.empirical = empirical
-        self.prefix = prefix
+    symbols: list[Any]
+    predicted: np.ndarray
+    empirical: np.ndarray | None = None
+    prefix: Any = ""
 
     @classmethod
     def from_estimator(
@@ -121,6 +116,7 @@ class NextSymbolDisplay(Display):
         ax.set(xlabel="Next symbol", ylabel="Probability", title=title)
 
 
+@dataclass(eq=False, repr=False)
 class SurprisalDisplay(Display):
     """The surprisal of each symbol of a sequence, and of its end.
 
@@ -140,9 +136,8 @@ class SurprisalDisplay(Display):
     ['c', 'a', 't', <END>]
     """
 
-    def __init__(self, symbols: list[Any], surprisal: np.ndarray) -> None:
-        self.symbols = symbols
-        self.surprisal = surprisal
+    symbols: list[Any]
+    surprisal: np.ndarray
 
     @classmethod
     def from_estimator(
@@ -189,6 +184,7 @@ class SurprisalDisplay(Display):
         ax.set(ylabel="Surprisal (nats)", ylim=(None if min(self.surprisal) < 0 else 0, None))
 
 
+@dataclass(eq=False, repr=False)
 class HiddenDistanceDisplay(Display):
     """The distance between hidden states against the edit distance, over pairs of sequences.
 
@@ -209,9 +205,8 @@ class HiddenDistanceDisplay(Display):
     6
     """
 
-    def __init__(self, hidden: np.ndarray, edit: np.ndarray) -> None:
-        self.hidden = hidden
-        self.edit = edit
+    hidden: np.ndarray
+    edit: np.ndarray
 
     @classmethod
     def from_estimator(

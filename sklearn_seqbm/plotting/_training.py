@@ -1,5 +1,6 @@
 """The display of a fit's progress."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from ._base import Display, add_legend
 from ._models import final_step, inner_model, require
 
 
+@dataclass(eq=False, repr=False)
 class TrainingCurveDisplay(Display):
     """Losses, or monitored measures, by epoch.
 
@@ -25,8 +27,7 @@ class TrainingCurveDisplay(Display):
     ['training loss']
     """
 
-    def __init__(self, curves: dict[str, np.ndarray]) -> None:
-        self.curves = curves
+    curves: dict[str, np.ndarray]
 
     @classmethod
     def from_estimator(

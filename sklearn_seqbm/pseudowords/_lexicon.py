@@ -1,17 +1,16 @@
 """How close sequences are to the words of a lexicon, by edit distance."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
-from .._input.alphabet import case_of
+from .._input.alphabet import case_of, encode
 from .._input.corpus import Corpus
 from .._input.mistakes import warn_of_unparsed_text
-from .._input.reading import Reading, read
+from .._input.reading import read
 from .._parameters import SEPARATOR, check_values
 from .._sequence_model.constraints import as_rows, naming
 
@@ -21,9 +20,7 @@ _MAX_CELLS = 2**23
 
 def _as_text(corpus: Corpus) -> list[str]:
     """Spell each code as one character, the form on which RapidFuzz is quickest."""
-    text = corpus.codes.astype("<i4").tobytes().decode("utf-32-le", "surrogatepass")
-    bounds = corpus.offsets.tolist()
-    return [text[start:stop] for start, stop in pairwise(bounds)]
+    return corpus.split(corpus.codes.astype("<i4").tobytes().decode("utf-32-le", "surrogatepass"))
 
 
 def _distances(texts: list[str], words: list[str], most: int | None) -> Iterator[np.ndarray]:
@@ -112,11 +109,4 @@ def lexical_statistics(
         asked = read(words, separator, case=case_of(known.symbols))
     warn_of_unparsed_text(known, separator, "lexicon")
     warn_of_unparsed_text(asked, separator, "words")
-    return Lexicon(known.corpus).statistics(_in_codes_of(known, asked))
-
-
-def _in_codes_of(known: Reading, asked: Reading) -> Corpus:
-    """Give ``asked`` in the codes of ``known``, with one more code for all other symbols."""
-    index = {symbol: code for code, symbol in enumerate(known.symbols)}
-    table = np.array([index.get(symbol, len(index)) for symbol in asked.symbols], np.int32)
-    return Corpus(table[asked.corpus.codes], asked.corpus.offsets)
+    return Lexicon(known.corpus).statistics(encode(asked, known.symbols))

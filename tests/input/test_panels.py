@@ -1,10 +1,23 @@
 """Panels as pandas and sktime hold them, and signals in whole numbers."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support.models import FRAME_MODELS, SEQUENCE_MODELS, WORDS, fit, mean_field, ngram, outputs
+from support.models import (
+    FRAME_MODELS,
+    SEQUENCE_MODELS,
+    WORDS,
+    fit,
+    gaussian_hmm,
+    hmm,
+    mean_field,
+    ngram,
+    outputs,
+    quantizer,
+)
 
 from sklearn_seqbm._input.frames import holds_frames, read_real_frames
 
@@ -75,12 +88,34 @@ def test_channels_of_different_lengths_are_refused():
         LONG,
         INTERLEAVED,
         LONG.assign(id=pd.factorize(LONG["id"])[0] * 1.0, time=LONG["time"] / 50),
-        pl.from_pandas(LONG.assign(time=pd.to_datetime(LONG["time"], unit="s"))),
     ],
 )
 def test_a_long_table_is_refused_with_the_line_that_groups_it(make, X):
     with pytest.raises(ValueError, match=r"X.groupby\('id', sort=False\)\[\['x', 'y'\]\]"):
         fit(make(), X)
+
+
+@pytest.mark.parametrize("make", [*FRAME_MODELS, ngram])
+def test_polars_tables_are_refused_with_lines_that_polars_runs(make):
+    X = pl.from_pandas(INTERLEAVED.assign(time=pd.to_datetime(INTERLEAVED["time"], unit="s")))
+    for given, table in ((X, None), (X.group_by("id"), X.drop("time"))):
+        with pytest.raises((TypeError, ValueError), match="partition_by") as caught:
+            fit(make(), given, 4)
+        line = re.search(r"each id: (.*False\))", str(caught.value))[1]
+        frames = read_real_frames(eval(line, {"X": X, "table": table}))
+        np.testing.assert_array_equal(frames.table, np.vstack(RECORDINGS))
+
+
+@pytest.mark.parametrize("make", [gaussian_hmm, quantizer, hmm])
+def test_pandas_output_has_a_row_for_each_recording(make):
+    X = INDEXED[["x"]] > 0 if make is hmm else INDEXED
+    model = make().set_output(transform="pandas")
+    for table in (model.fit_transform(X), model.transform(X)):
+        assert table.index.tolist() == IDS and table.index.name == "id"
+        assert table.columns.tolist() == model.get_feature_names_out().tolist()
+    rows = [X.loc[key] for key in IDS]
+    streamed = make().set_output(transform="pandas").fit_transform(iter(rows))
+    assert table.to_numpy().tolist() == streamed.to_numpy().tolist()
 
 
 @pytest.mark.parametrize("seed", range(20))
