@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesS
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support.models import corpus_of, gaussian_hmm, hmm, ngram, rtrbm
+from support.models import gaussian_hmm, hmm, ngram, rtrbm
 
 from sklearn_seqbm import (
     END,
@@ -28,7 +28,7 @@ from sklearn_seqbm import (
     SequenceAnomalyDetector,
 )
 from sklearn_seqbm._anomaly.calibration import _design_effect
-from sklearn_seqbm._anomaly.counts import CountTails
+from sklearn_seqbm._anomaly.measures import Profile
 from sklearn_seqbm._anomaly.signals import Autoregression
 from sklearn_seqbm._input.frames import read_real_frames
 from sklearn_seqbm.datasets import load_monosyllables, load_place_names
@@ -228,6 +228,15 @@ def test_it_wraps_every_model_of_frames():
             detector.predict([np.ones((4, 2))])
 
 
+@pytest.mark.parametrize("estimator", [None, gaussian_hmm(), BernoulliRTRBM(4, max_iter=2)])
+def test_named_features_may_come_in_any_order(estimator):
+    bits = np.random.default_rng(0).random((12, 9, 2)) < [0.1, 0.9]
+    X = [pd.DataFrame(x.astype(float), columns=["rare", "common"]) for x in bits]
+    detector = SequenceAnomalyDetector(estimator, contamination=0.2, cv=2).fit(X)
+    swapped = [x[["common", "rare"]] for x in X]
+    np.testing.assert_array_equal(detector.score_samples(swapped), detector.score_samples(X))
+
+
 def test_data_that_were_repeated_keep_the_rate(places):
     assert 0.003 < flagged(SequenceAnomalyDetector().fit(places[0][:600] * 3), NAMES) < 0.02
 
@@ -334,13 +343,13 @@ def test_diagnose_names_a_lost_event_and_a_doubled_one():
 
 
 @given(*[st.lists(st.lists(st.integers(0, 2), max_size=6), min_size=1, max_size=6)] * 2)
-def test_the_rarity_of_a_count_is_that_of_having_as_many(normal, new):
-    rarities = CountTails.of(corpus_of(normal), 3).rarities(corpus_of(new), 3).toarray()
-    for (row, code), rarity in np.ndenumerate(rarities):
-        counts = np.array([log.count(code) for log in normal])
-        own = new[row].count(code)
-        n_as_many = np.sum(counts >= own) or 0.5 * max(counts.max(), 1) / own
-        assert rarity == pytest.approx(np.log(len(normal) / n_as_many))
+def test_a_surplus_is_the_most_by_which_a_count_passes_all_normal_ones(normal, new):
+    model = ngram(alphabet=range(3)).fit([[0]])
+    profile = Profile.of(model, model._read(normal), len(normal))
+    ceilings = [max(log.count(code) for log in normal) for code in range(3)]
+    expected = [max(0, *(log.count(code) - ceilings[code] for code in range(3))) for log in new]
+    surpluses = profile.measure(model, model._read(new)).surpluses
+    np.testing.assert_allclose(np.expm1(surpluses), expected)
 
 
 def sines(n_waves, period, seed):

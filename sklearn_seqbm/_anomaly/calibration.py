@@ -20,11 +20,13 @@ TESTS = ("overall", "step", "length", "counts", "flat")
 _NOISE = 0.1
 """A statistic that never varied is still allowed this much noise, in its own units."""
 _LEAST_DEVIATION = 0.01
+"""Of a step's surprisal, in nats."""
 _N_EXTREME = 10
 """The largest normal values, to which the law of the tail is fitted."""
 _PRIOR_COUNT = 2
 _MAX_KNOTS = 200
 _RARE = math.log(200)
+"""The level below which a test counts for less."""
 _YARDSTICK_SHARES = (0.15, 0.03)
 _LEAST_YARDSTICK = 0.5
 _FALSE_DISCOVERIES = 0.1

@@ -3,7 +3,7 @@
 Where processes interleave, a lost or doubled event leaves every step plausible, but breaks a linear
 relation such as "as many closes as opens". Those invariants are the directions in which normal
 count vectors hardly vary. They hold only once a sequence has ended. Until then, all that can be
-judged is whether it already has more of a symbol than normal sequences have in all.
+judged is whether it already has more of a symbol than any normal sequence has in all.
 
 References
 ----------
@@ -21,6 +21,7 @@ from .._parts import part
 
 MAX_COLUMNS = 256
 _FREE_VARIANCE = 0.1
+"""Along a direction that varies by more than this, the counts hold no invariant."""
 _CHUNK_ROWS = 2**14
 
 
@@ -42,7 +43,7 @@ class Invariants(NamedTuple):
         commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MAX_COLUMNS)]
         columns = np.full(n_codes, len(commonest))
         columns[commonest] = np.arange(len(commonest))
-        vectors = _count_vectors(corpus, columns)
+        vectors = count_vectors(corpus, columns)
         mean = np.asarray(vectors.mean(axis=0)).ravel()
         covariance = (vectors.T @ vectors).toarray() / len(corpus) - np.outer(mean, mean)
         variances, axes = np.linalg.eigh(covariance)
@@ -57,7 +58,7 @@ class Invariants(NamedTuple):
         """Give how far each sequence breaks the invariants: the log of 1 + its squared distance."""
         distances = np.zeros(len(corpus))
         for start in range(0, len(corpus), _CHUNK_ROWS):
-            vectors = _count_vectors(corpus.slice(start, start + _CHUNK_ROWS), self.columns)
+            vectors = count_vectors(corpus.slice(start, start + _CHUNK_ROWS), self.columns)
             deviations = vectors @ self.directions - self.centres
             distances[start : start + _CHUNK_ROWS] = (deviations**2).sum(axis=1)
         return np.log1p(distances)
@@ -75,42 +76,8 @@ class Invariants(NamedTuple):
         return int(members[np.argmax(self.columns[members] == column)]), bool(slopes[column] < 0)
 
 
-@part
-class CountTails(NamedTuple):
-    """For each symbol and each count, how many normal sequences have as many of it or more."""
-
-    keys: np.ndarray
-    """``code * 2 ** 32 + count``, for the counts that occur, in order."""
-    n_as_many: np.ndarray
-    n_rows: int
-
-    @classmethod
-    def of(cls, corpus: Corpus, n_codes: int) -> Self:
-        vectors = _count_vectors(corpus, np.arange(n_codes))
-        keys, repeats = np.unique(_keys(vectors), return_counts=True)
-        totals = np.append(0, np.cumsum(repeats))
-        next_symbol = keys.searchsorted(keys | (2**32 - 1))
-        return cls(keys, totals[next_symbol] - totals[:-1], len(corpus))
-
-    def rarities(self, corpus: Corpus, n_codes: int) -> csr_matrix:
-        """Give minus the log of the share of normal rows with as many: (n_sequences, n_codes)."""
-        vectors = _count_vectors(corpus, np.arange(n_codes))
-        places = self.keys.searchsorted(_keys(vectors))
-        has_peers = np.append(self.keys, -1)[places] >> 32 == vectors.indices
-        # Past the largest normal count, the share falls from half a row in inverse proportion.
-        largest = np.append(self.keys, -1)[places - 1]
-        largest = np.where(largest >> 32 == vectors.indices, largest % 2**32, 1)
-        beyond = 0.5 * largest / vectors.data
-        n_as_many = np.where(has_peers, np.append(self.n_as_many, 0)[places], beyond)
-        vectors.data = np.log(self.n_rows / n_as_many)
-        return vectors
-
-
-def _keys(vectors: csr_matrix) -> np.ndarray:
-    return (vectors.indices.astype(np.int64) << 32) + vectors.data.astype(np.int64)
-
-
-def _count_vectors(corpus: Corpus, columns: np.ndarray) -> csr_matrix:
+def count_vectors(corpus: Corpus, columns: np.ndarray) -> csr_matrix:
+    """Count each sequence's symbols, each code in its column: (n_sequences, n_columns)."""
     entries = (np.ones(len(corpus.codes)), columns[corpus.codes], corpus.offsets.copy())
     vectors = csr_matrix(entries, shape=(len(corpus), columns.max() + 1))
     vectors.sum_duplicates()

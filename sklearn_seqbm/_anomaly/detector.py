@@ -11,16 +11,16 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import delayed
 from sklearn.utils.validation import check_is_fitted
 
-from .._baselines.gaussian_hmm import GaussianHMMSequenceModel
 from .._baselines.ngram import NGramSequenceModel
-from .._baselines.wrapping import on_current_device, run_fits
+from .._baselines.wrapping import SEQUENCE_MODEL, on_current_device, run_fits
 from .._compute.threads import serial_blas
 from .._estimator import FrameEstimator
+from .._input.alphabet import object_array
 from .._input.containers import rereadable
 from .._input.frames import RealFrames, holds_frames, read_real_frames
 from .._input.mistakes import check_unlabelled_table
 from .._input.reading import Reading
-from .._input.targets import read_weights
+from .._input.targets import weighted_mean
 from .._parameters import (
     AUTO,
     BOOLEAN,
@@ -129,13 +129,7 @@ class SequenceAnomalyDetector(FrameEstimator):
     """For sequences that have not finished. None in a detector that was saved without one."""
 
     _rules: ClassVar[dict[str, Rule]] = {
-        "estimator": NONE
-        | Rule(
-            lambda value: isinstance(
-                value, SequenceModel | BernoulliRTRBM | GaussianHMMSequenceModel
-            ),
-            "one of this package's sequence models",
-        ),
+        "estimator": NONE | SEQUENCE_MODEL,
         "contamination": Rule(
             lambda value: isinstance(value, Real) and 0 < float(value) <= 0.5,
             "a number in (0, 0.5]",
@@ -257,10 +251,7 @@ class SequenceAnomalyDetector(FrameEstimator):
 
         Parameters
         ----------
-        X : collection of sequences
-            Sequences to judge.
-        finished : bool, default=True
-            False judges each as the start of a longer one.
+        {judged}
 
         Returns
         -------
@@ -292,10 +283,7 @@ class SequenceAnomalyDetector(FrameEstimator):
 
         Parameters
         ----------
-        X : collection of sequences
-            Sequences to judge.
-        finished : bool, default=True
-            False judges each as the start of a longer one.
+        {judged}
 
         Returns
         -------
@@ -317,7 +305,7 @@ class SequenceAnomalyDetector(FrameEstimator):
         table = {"row": np.arange(len(is_anomaly)), "is_anomaly": is_anomaly}
         for name, values in findings.items():
             table[name] = np.full(len(is_anomaly), None)
-            table[name][is_anomaly] = values
+            table[name][is_anomaly] = object_array(values)
         return table
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -338,10 +326,8 @@ class SequenceAnomalyDetector(FrameEstimator):
             In nats per sequence. Higher is better.
         """
         rows = self._read(X)
-        if not len(rows.corpus):
-            raise ValueError("X has 0 samples, so there is nothing to average over.")
-        totals = np.add.reduceat(surprisals(self._model, rows), rows.corpus.ended(0).offsets[:-1])
-        return -float(np.average(totals, weights=read_weights(sample_weight, len(totals))))
+        totals = rows.corpus.totals(surprisals(self._model, rows))
+        return -float(weighted_mean(totals, sample_weight))
 
     def explain(self, X: Any) -> list[np.ndarray]:
         """Give how odd each step is, and the end.
@@ -368,10 +354,7 @@ class SequenceAnomalyDetector(FrameEstimator):
 
         Parameters
         ----------
-        X : collection of sequences
-            Sequences to judge.
-        finished : bool, default=True
-            False judges each as the start of a longer one.
+        {judged}
 
         Returns
         -------
@@ -455,9 +438,7 @@ class SequenceAnomalyDetector(FrameEstimator):
         if isinstance(model, SequenceModel):
             rows: Sequences = model._read(X, prefixes=not finished)
         elif isinstance(model, BernoulliRTRBM):
-            rows = read_real_frames(X, model.n_features_in_)
-        elif isinstance(model, Autoregression):
-            rows = model.read(X)
+            rows = read_real_frames(X, model.n_features_in_, model._feature_names)
         else:
             rows = model._read_frames(X)
         if finished and not _has_vectors(rows):
@@ -515,5 +496,4 @@ def _measure_held_out(
         surprisals=measures.surprisals + growth,
         ends=measures.ends + growth,
         rarities=measures.rarities + growth,
-        surpluses=measures.surpluses + growth,
     )

@@ -19,7 +19,7 @@ _PRECISE_TESTS = ("unseen", "flat", "step")
 
 def diagnose(
     model: Any, profile: Profile, alarm: Alarm | RetiredAlarm, rows: Sequences
-) -> dict[str, np.ndarray]:
+) -> dict[str, Any]:
     """Give the columns ``test``, ``position``, ``event`` and ``expected``, for flagged rows."""
     measures = profile.measure(model, rows)
     levels = alarm.levels(measures)
@@ -46,13 +46,7 @@ def diagnose(
             expected[row] = model.symbols_[lack]
         elif isinstance(rows, Reading) and expected[row] == events[row]:
             expected[row] = None
-    columns: dict[str, list[Any]] = {
-        "test": tests,
-        "position": positions,
-        "event": events,
-        "expected": expected,
-    }
-    return {name: object_array(values) for name, values in columns.items()}
+    return {"test": tests, "position": positions, "event": events, "expected": expected}
 
 
 def _miscounted(
@@ -63,8 +57,9 @@ def _miscounted(
     if finished and profile.invariants is not None:
         code, is_lacking = profile.invariants.best_repair(corpus.codes)
         return (None, code) if is_lacking else (code, None)
-    assert profile.count_tails is not None
-    return int(profile.count_tails.rarities(corpus, len(model.symbols_)).argmax()), None
+    assert profile.ceilings is not None
+    counts = np.bincount(corpus.codes, minlength=len(model.symbols_))
+    return int(np.argmax(counts - profile.ceilings)), None
 
 
 def _may_follow(model: Any, one: Sequences, code: int) -> bool:
@@ -81,7 +76,7 @@ def _position(
     if test == "length":
         return min(length, int(profile.lengths[-1]))
     if test == "flat" and profile.liveliness is not None:
-        return profile.liveliness.onset(one)
+        return int(profile.liveliness.stillness(one).argmax())
     if not isinstance(one, Reading):
         # A wrong frame spoils the predictions that follow it, which may then surprise more.
         excess = steps[:-1] - steps[:-1].min()
@@ -104,15 +99,10 @@ def _events_at(model: Any, rows: Sequences, positions: np.ndarray) -> tuple[list
     if isinstance(rows, Reading):
         values = object_array(rows.symbols)[corpus.codes]
         prefixes = replace(rows, corpus=Corpus.from_lengths(corpus.codes[is_before], positions))
-        likeliest = model._map_next(model._encode(prefixes, "ignore"), _likeliest_known)
-        expected = model.symbols_[likeliest]
+        expected = model._likeliest_next(model._encode(prefixes, "ignore"))
     else:
         values = rows.table[:, 0] if rows.form.is_flat else rows.table
         pasts = [x[:position] for x, position in zip(rows.sequences(), positions, strict=True)]
         expected = model.predict(pasts).reshape(-1, *values.shape[1:]) if pasts else []
     pairs = zip(corpus.split(values), positions, strict=True)
     return [x[position] if position < len(x) else END for x, position in pairs], list(expected)
-
-
-def _likeliest_known(log_proba: np.ndarray) -> np.ndarray:
-    return log_proba[:, :-1].argmax(axis=1)

@@ -4,7 +4,6 @@ from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_matrix
 from sklearn.model_selection import GroupKFold, check_cv
 
 from .._input.corpus import Corpus
@@ -12,6 +11,7 @@ from .._input.frames import RealFrames
 from .._input.reading import Reading
 from .._warnings import warn
 from .calibration import far_out
+from .counts import count_vectors
 from .measures import Measures, Sequences
 
 _MANY = 30
@@ -37,7 +37,8 @@ class Folds(NamedTuple):
                 "recording into windows."
             )
         indices = np.arange(n_rows)
-        kinds = _kinds(rows)
+        prints = rows.fingerprints() if isinstance(rows, RealFrames) else rows.corpus.fingerprints()
+        _, kinds = np.unique(prints, return_inverse=True)
         blocks = _blocks_of_copies(kinds, rate)
         n_blocks = blocks.max() + 1
         if n_blocks < 2 / rate - 1e-9:
@@ -93,13 +94,6 @@ def _read_groups(groups: Any, n_rows: int) -> np.ndarray:
     return groups
 
 
-def _kinds(rows: Sequences) -> np.ndarray:
-    if isinstance(rows, RealFrames):
-        numbers: dict[bytes, int] = {}
-        return np.array([numbers.setdefault(x.tobytes(), len(numbers)) for x in rows.sequences()])
-    return np.unique(rows.corpus.fingerprints(), return_inverse=True)[1]
-
-
 def _blocks_of_copies(kinds: np.ndarray, rate: float) -> np.ndarray:
     """Number the rows so that copies which stand for one observation share a number.
 
@@ -122,10 +116,7 @@ def _blocks_of_copies(kinds: np.ndarray, rate: float) -> np.ndarray:
 
 def warn_of_raw_lines(rows: Reading) -> None:
     """Warn where most events belong to one row alone, as lines that hold an id or a time do."""
-    corpus = rows.corpus
-    vectors = csr_matrix((np.ones(len(corpus.codes)), corpus.codes.copy(), corpus.offsets.copy()))
-    vectors.sum_duplicates()
-    n_rows_with = np.bincount(vectors.indices)
+    n_rows_with = np.bincount(count_vectors(rows.corpus, np.arange(len(rows.symbols))).indices)
     lone = np.flatnonzero(n_rows_with == 1)
     if len(lone) >= max(_MANY, 0.75 * np.count_nonzero(n_rows_with)):
         warn(

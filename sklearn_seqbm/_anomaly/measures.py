@@ -5,12 +5,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._baselines.wrapping import surprisals_with_ends
 from .._input.corpus import Corpus, offsets_of
 from .._input.frames import RealFrames
 from .._input.reading import Reading
 from .._parts import part
 from .._sequence_model.base import SequenceModel
-from .counts import CountTails, Invariants
+from .counts import Invariants, count_vectors
 from .signals import Liveliness
 
 Sequences = Reading | RealFrames
@@ -39,7 +40,7 @@ class Measures(NamedTuple):
     imbalances: np.ndarray
     """How far the symbols' counts break the invariants."""
     surpluses: np.ndarray
-    """The rarity of the count that is most unusually high."""
+    """The log of 1 + the most by which a symbol's count passes its largest in training."""
     stillness: np.ndarray
     has_unseen: np.ndarray
 
@@ -76,13 +77,10 @@ def take(rows: Sequences, indices: np.ndarray) -> Sequences:
 
 def surprisals(model: Any, rows: Sequences) -> np.ndarray:
     """Give the surprisal of each step and each end, in one flat array."""
-    if isinstance(model, SequenceModel):
+    if isinstance(rows, Reading):
         values = -model._log_proba_along(model._encode(rows, "ignore"))
     else:
-        # A model of sequences of given lengths has no end, which then surprises nobody.
-        pairs = zip(model.surprisal(rows), rows.corpus.lengths, strict=True)
-        padded = [np.append(steps, 0)[: length + 1] for steps, length in pairs]
-        values = np.concatenate([np.zeros(0), *padded])
+        values = surprisals_with_ends(model, rows)
     return np.nan_to_num(values, posinf=_IMPOSSIBLE)
 
 
@@ -93,7 +91,8 @@ class Profile(NamedTuple):
     lengths: np.ndarray
     """The distinct lengths, in order."""
     invariants: Invariants | None = None
-    count_tails: CountTails | None = None
+    ceilings: np.ndarray | None = None
+    """The most times that one row has each code."""
     liveliness: Liveliness | None = None
 
     @classmethod
@@ -104,7 +103,8 @@ class Profile(NamedTuple):
             return cls(lengths, liveliness=Liveliness.of(rows))
         corpus = model._encode(rows, "ignore")
         n_codes = len(model.symbols_)
-        return cls(lengths, Invariants.of(corpus, n_codes, n_rows), CountTails.of(corpus, n_codes))
+        ceilings = count_vectors(corpus, np.arange(n_codes)).max(axis=0).toarray().ravel()
+        return cls(lengths, Invariants.of(corpus, n_codes, n_rows), ceilings)
 
     def measure(self, model: Any, rows: Sequences) -> Measures:
         """Measure sequences against this profile and its model."""
@@ -123,7 +123,8 @@ class Profile(NamedTuple):
         if isinstance(rows, Reading):
             return self._with_counts(measures, model, model._encode(rows, "ignore"))
         if self.liveliness is not None:
-            return measures._replace(stillness=self.liveliness.stillness(rows))
+            stillness = np.insert(self.liveliness.stillness(rows), rows.corpus.offsets[1:], 0)
+            return measures._replace(stillness=np.maximum.reduceat(stillness, measures.starts))
         return measures
 
     def _with_counts(self, measures: Measures, model: SequenceModel, corpus: Corpus) -> Measures:
@@ -136,7 +137,8 @@ class Profile(NamedTuple):
         )
         if self.invariants is not None:
             measures = measures._replace(imbalances=self.invariants.imbalance(corpus))
-        if self.count_tails is not None and len(corpus):
-            rarest = self.count_tails.rarities(corpus, len(counts)).max(axis=1)
-            measures = measures._replace(surpluses=rarest.toarray().ravel())
+        if self.ceilings is not None:
+            surpluses = count_vectors(corpus, np.arange(len(counts)))
+            surpluses.data = np.maximum(surpluses.data - self.ceilings[surpluses.indices], 0)
+            measures = measures._replace(surpluses=np.log1p(surpluses.max(axis=1).toarray()[:, 0]))
         return measures

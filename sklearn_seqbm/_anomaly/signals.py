@@ -78,12 +78,12 @@ class Autoregression(NamedTuple):
         shape = order + 1, n_features
         return cls(frames.form, origin, units, whitening.reshape(*shape, *shape))
 
-    def read(self, X: Any) -> RealFrames:
+    def _read_frames(self, X: Any) -> RealFrames:
         return read_real_frames(X, self.form.n_features, self.form.names)
 
     def surprisal(self, X: Any) -> list[np.ndarray]:
         """Give minus the log-density of each frame, given those before it."""
-        frames = self.read(X)
+        frames = self._read_frames(X)
         table = _standardised(frames.table, self.origin, self.units)
         depths = np.minimum(frames.corpus.positions(), len(self.whitening) - 1)
         values = np.empty(len(table))
@@ -98,7 +98,7 @@ class Autoregression(NamedTuple):
     def predict(self, X: Any) -> np.ndarray:
         """Give the expected frame after each prefix: the one whose whitened error is zero."""
         expected = []
-        for prefix in self.read(X).sequences():
+        for prefix in self._read_frames(X).sequences():
             depth = min(len(prefix), len(self.whitening) - 1)
             past = _standardised(prefix[len(prefix) - depth :], self.origin, self.units)
             block = self.whitening[depth]
@@ -133,26 +133,19 @@ class Liveliness(NamedTuple):
         resolution = np.where(scale > 0, math.sqrt(_LEAST_VARIANCE) * scale, 1)
         quietest = np.zeros((len(_WIDTHS), len(scale)))
         for index, width in enumerate(_WIDTHS):
-            least = _least_ranges(frames, width)[frames.corpus.lengths >= width]
-            if len(least):
+            starts = frames.corpus.offsets[:-1][frames.corpus.lengths >= width]
+            if len(starts):
+                least = np.minimum.reduceat(_ranges(frames, width), starts)
                 quietest[index] = np.quantile(least, _QUIET_SHARE, axis=0, method="lower")
         return cls(resolution, quietest)
 
     def stillness(self, frames: RealFrames) -> np.ndarray:
-        """Give the log of how many times stiller than normal each recording gets, or 0."""
+        """Give the log of how many times stiller than normal it gets from each frame on, or 0."""
         ratios = [
-            (normal + self.resolution) / (_least_ranges(frames, width) + self.resolution)
+            np.max((normal + self.resolution) / (_ranges(frames, width) + self.resolution), axis=1)
             for width, normal in zip(_WIDTHS, self.quietest, strict=True)
         ]
-        return np.log(np.max(ratios, axis=(0, 2), initial=1))
-
-    def onset(self, frames: RealFrames) -> int:
-        """Give the first frame of the stillest stretch of one recording."""
-        ratios = [
-            (normal + self.resolution) / (_ranges(frames, width) + self.resolution)
-            for width, normal in zip(_WIDTHS, self.quietest, strict=True)
-        ]
-        return int(np.max(ratios, axis=(0, 2)).argmax())
+        return np.log(np.max(ratios, axis=0, initial=1))
 
 
 def _ranges(frames: RealFrames, width: int) -> np.ndarray:
@@ -162,11 +155,3 @@ def _ranges(frames: RealFrames, width: int) -> np.ndarray:
     corpus = frames.corpus
     ranges[corpus.positions() + width > corpus.per_symbol(corpus.lengths)] = np.inf
     return ranges
-
-
-def _least_ranges(frames: RealFrames, width: int) -> np.ndarray:
-    """Give the least of ``_ranges`` in each recording: (n_sequences, n_features)."""
-    least = np.full((len(frames), frames.table.shape[1]), np.inf)
-    filled = frames.corpus.lengths > 0
-    least[filled] = np.minimum.reduceat(_ranges(frames, width), frames.corpus.offsets[:-1][filled])
-    return least
