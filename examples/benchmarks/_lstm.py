@@ -10,6 +10,7 @@ from torch import nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_sequence
 
 EDGE, UNKNOWN = 0, 1
+SCORED_AT_ONCE = 2048
 Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 """Codes with an edge at each end, as steps by rows; the number of targets; the rows' numbers."""
 
@@ -83,37 +84,43 @@ class LSTM(nn.Module):
             self.optimizer.step()
 
     @torch.inference_mode()
-    def score_samples(self, rows: Sequence[Sequence]) -> np.ndarray:
+    def score_samples(self, rows: Sequence[Sequence], size: int = SCORED_AT_ONCE) -> np.ndarray:
         """Score in large unpacked batches of near-equal length: PyTorch's fastest path."""
         self.eval()
         scores = np.empty(len(rows))
-        for codes, lengths, part in self.batches(rows, 2048, by_length=True):
+        for codes, lengths, part in self.batches(rows, size, by_length=True):
             log_proba = self.read_out(self.cell(self.embed(codes[:-1]))[0]).log_softmax(2)
             own = log_proba.gather(2, codes[1:, :, None])[..., 0].cpu()
             scores[part] = (own * (torch.arange(len(own))[:, None] < lengths)).sum(0)
         return scores
 
-    def loss(self, rows: Sequence[Sequence]) -> float:
-        return -self.score_samples(rows).sum() / sum(len(row) + 1 for row in rows)
+    def loss(self, rows: Sequence[Sequence], size: int = SCORED_AT_ONCE) -> float:
+        return -self.score_samples(rows, size).sum() / sum(len(row) + 1 for row in rows)
 
     def descend(
-        self, rows: Sequence[Sequence], held: Sequence[Sequence], batch_size: int
+        self,
+        rows: Sequence[Sequence],
+        held: Sequence[Sequence],
+        batch_size: int,
+        *,
+        is_long: bool = False,
     ) -> Iterator[tuple[float, float]]:
         """Yield the training time so far and the validation loss; end with the best weights.
 
-        The rate is cut after 3 epochs without a gain, and the third cut ends training.
+        The rate is cut after 3 epochs without a gain, and the third cut ends training. Long
+        rows are sorted by length and not packed, and there the rate is cut after 2 such epochs.
         """
         best, weights, stalled, n_cuts, seconds = np.inf, {}, 0, 0, 0.0
         while n_cuts < 3:
-            batches, start = self.batches(rows, batch_size, by_length=False), time.perf_counter()
-            self.epoch(batches)
+            batches, start = self.batches(rows, batch_size, by_length=is_long), time.perf_counter()
+            self.epoch(batches, packed=not is_long)
             seconds += time.perf_counter() - start
-            loss = self.loss(held)
+            loss = self.loss(held, batch_size if is_long else SCORED_AT_ONCE)
             stalled = 0 if loss < best - 1e-3 else stalled + 1
             if loss < best:
                 best, weights = loss, copy.deepcopy(self.state_dict())
             yield seconds, loss
-            if stalled == 3:
+            if stalled == (2 if is_long else 3):
                 self.optimizer.param_groups[0]["lr"] *= 0.3
                 stalled, n_cuts = 0, n_cuts + 1
         self.load_state_dict(weights)

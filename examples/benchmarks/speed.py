@@ -28,6 +28,7 @@ from _lstm import LSTM
 from _signals import GaussianHMMs, MiniRocket
 from _timing import Job, in_turn, peak_megabytes, random_strings, seconds
 from hmmlearn.hmm import CategoricalHMM
+from long_sequences import SETS as LONG_SETS
 from nltk.lm import KneserNeyInterpolated
 from nltk.lm.preprocessing import pad_both_ends, padded_everygram_pipeline
 from nltk.util import ngrams
@@ -45,7 +46,6 @@ from sklearn_seqbm._compute.products import multiply_by_best_tiles, multiply_by_
 from sklearn_seqbm.datasets import make_cross_product_strings
 
 QUIET = {"random_state": 0, "handle_unknown": "ignore"}
-LONG_SETS = {"molecules": None, "questions": " ", "binding_sites": None, "system_calls": " "}
 
 
 def row(work: str, peer: str, ours: float, theirs: float, note: str = "") -> str:

@@ -3,6 +3,9 @@
 BLAS copies both operands into panels on every call, which is a large part of the work when one of
 them has a few dozen rows. With AVX2 or AVX-512, tiles that read the operands where they lie are
 faster, as long as the other operand fits the L2 cache. Everything else goes to BLAS.
+
+Only OpenBLAS's AVX-512 code has a quick path for a handful of rows, and can beat the tiles there.
+They keep that case, since its other code is several times slower at it.
 """
 
 import sys

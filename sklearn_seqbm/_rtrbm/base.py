@@ -12,7 +12,8 @@ from .._training.estimator import DescentEstimator
 from .._training.layout import Weights
 
 MAX_HIDDEN = 8192
-USUAL_EPOCHS = 10
+TYPICAL_EPOCHS = 10
+"""For estimating the work of a fit."""
 GRADIENT_COST = 3
 """The work of a step of training, in steps of scoring."""
 
@@ -53,11 +54,11 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Desc
     def _n_features_out(self) -> int:
         return len(self.intercept_hidden_)
 
-    def _width(self, usual: int) -> int:
+    def _width(self, default: int) -> int:
         """Give the number of hidden units, which the first call fixes."""
         if hasattr(self, "components_"):
             return len(self.components_)
-        return int(auto(self.n_hidden, usual))
+        return int(auto(self.n_hidden, default))
 
     def _device_for(self, n_steps: float, n_visible: int, n_hidden: int) -> Device:
         """Choose the device for about the work of running a machine over this many steps."""

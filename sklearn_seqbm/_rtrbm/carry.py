@@ -4,11 +4,6 @@ Training cuts long sequences into pieces, and shuffles those. If every piece sta
 slow units would never reach the activities that they have late in a sequence, and the model would
 score such steps badly. So a piece starts from the activities that the piece before it reached in
 the previous pass. Its lead-in then brings them up to date with the weights.
-
-References
-----------
-Kapturowski, Ostrovski, Quan, Munos and Dabney (2019). Recurrent experience replay in distributed
-reinforcement learning.
 """
 
 from typing import NamedTuple, Self

@@ -15,7 +15,7 @@ from .cuda.batches import largest_batch_size
 from .trie import count_pieces
 from .weights import RTRBMSettings
 
-USUAL_NGRAM_ORDER = 6
+DEFAULT_NGRAM_ORDER = 6
 _TYPICAL_SYMBOLS = 30_000
 _TYPICAL_FRAMES = 14_000
 _FEW_SYMBOLS = 1_500
@@ -98,7 +98,7 @@ def _for_whitening(model: Any, schedule: Schedule) -> Schedule:
     return replace(
         schedule,
         patience=auto(model.n_iter_no_change, 2),
-        relative_tol=0.025 if model.tol == "auto" else 0.0,
+        relative_tol=0.02 if model.tol == "auto" else 0.0,
         cuts_rate=False,
         warm_up_updates=100,
         final_share=2.0,
@@ -122,12 +122,12 @@ def width_for_symbols(size: DataSize) -> int:
     return 128 + 64 * sum(size.n_steps >= least for least in steps)
 
 
-def usual_n_classes(n_symbols: int) -> int:
+def default_n_classes(n_symbols: int) -> int:
     """Choose the number of classes of symbols that makes a step cheapest, where that matters."""
     return 1 if n_symbols <= _MOST_IN_ONE_CLASS else math.isqrt(n_symbols)
 
 
-def _usual_batch_size(
+def _default_batch_size(
     rows: Rows, bptt_steps: int, n_hidden: int, size: DataSize, device: Device, whitened: bool
 ) -> int:
     """Aim at about 100 updates an epoch, within what keeps the device's matrix products busy."""
@@ -189,7 +189,7 @@ def resolve_for_symbols(
         dropout *= 0.65
 
     is_adam = model.solver == "adam"
-    batch_size = _usual_batch_size(rows, model.bptt_steps, n_hidden, size, device, whitened)
+    batch_size = _default_batch_size(rows, model.bptt_steps, n_hidden, size, device, whitened)
     settings = RTRBMSettings(
         n_hidden,
         auto(model.batch_size, batch_size),

@@ -12,7 +12,6 @@ product, so a GPU never waits for the host.
 References
 ----------
 Gupta, Koren and Singer (2018). Shampoo: preconditioned stochastic tensor optimization.
-Higham (2008). Functions of matrices: theory and computation, chapter 6.
 """
 
 import math

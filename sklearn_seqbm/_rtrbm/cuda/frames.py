@@ -9,7 +9,7 @@ from ..._compute.device import Array, Device
 from ..._training.layout import Weights
 from ..._training.objective import Scratch
 from ..cpu_recurrence import Trace
-from ..frames.objective import ONE_SCOUT_IN, VALIDATION_STEPS, FrameObjective, event_keys
+from ..frames.objective import FROM_NOISE_ONE_IN, VALIDATION_STEPS, FrameObjective, event_keys
 from ..frames.predictor import FramePredictor
 from ..weights import RTRBMSettings
 from .batches import Batch
@@ -50,7 +50,7 @@ class CudaFrameObjective(FrameObjective, CudaObjective):
         batch = shard.deck.deal(shard.number, shard.key)
         n_nodes = len(batch.targets)
         width = self.settings.width
-        # The frames and then the dreams, and their factors, so that one product gives the gradient.
+        # The frames, then the samples, and their factors: one product gives the gradient.
         both_phases = scratch("both_phases", 2 * n_nodes, self._n_columns)
         factors = scratch("factors", 2 * n_nodes, width)
         frames = both_phases[:n_nodes]
@@ -147,7 +147,7 @@ class CudaFrameObjective(FrameObjective, CudaObjective):
             self._base,
             self.settings.n_hidden,
             self.n_features,
-            ONE_SCOUT_IN,
+            FROM_NOISE_ONE_IN,
             shard.n_gibbs_steps,
             shard.gibbs_seed,
             both_phases[n_nodes:],

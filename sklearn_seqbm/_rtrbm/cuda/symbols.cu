@@ -65,7 +65,7 @@ HELPER void log_softmax(const float* biases, int n_hidden, int width, const floa
 
 // A warp runs a Gibbs chain from the true option, and gives the rank that it ends on.
 // `on` and `fields` are room for the hidden units and the options.
-HELPER int dream(const float* biases, int n_hidden, int width, const float* drive,
+HELPER int run_chain(const float* biases, int n_hidden, int width, const float* drive,
                  const float* visible, const int* rows, Span span, int n_sweeps, unsigned key,
                  float* on, float* fields) {
     int rank = span.rank;
@@ -115,12 +115,12 @@ KERNEL choose(i64 n_nodes, const int* targets, const float* weights, const float
         if (span.count && threadIdx.x % WARP == span.rank % WARP)
             atomicAdd(&block_loss, -weight * deltas[span.rank]);
 
-        int dreamt = 0;
+        int sampled = 0;
         if (n_sweeps && span.count)
-            dreamt = dream(biases, n_hidden, width, drive, visible, rows, span, n_sweeps,
+            sampled = run_chain(biases, n_hidden, width, drive, visible, rows, span, n_sweeps,
                            random_bits(seed, node), on + node * width, deltas);
         EACH_OF_LANE(k, n_rivals) {
-            const float share = k >= span.count ? 0.0f : n_sweeps ? k == dreamt : expf(deltas[k]);
+            const float share = k >= span.count ? 0.0f : n_sweeps ? k == sampled : expf(deltas[k]);
             deltas[k] = weight * (share - (span.count && k == span.rank));
         }
     }

@@ -20,7 +20,7 @@ from ..._training.rows import Rows, balanced_rows
 from ..._training.schedule import Schedule
 from ..._training.seen import Seen
 from ..._training.stream import Stream
-from ..base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
+from ..base import GRADIENT_COST, TYPICAL_EPOCHS, RecurrentEstimator
 from ..devices import for_device
 from ..settings import DataSize, resolve_for_frames, resolved_params
 from ..start import start_for_frames
@@ -28,7 +28,7 @@ from ..weights import RTRBMSettings
 from .objective import FrameObjective
 from .predictor import FramePredictor
 
-_USUAL_WIDTH = 128
+_DEFAULT_WIDTH = 128
 _QUICK_CHAINS = 2
 
 
@@ -421,8 +421,8 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
             self._means_ = (totals @ table + 0.5) / (totals.sum() + 1)
         self._seen_ = self._seen_.add(_fingerprints(rows.corpus, table), rows.counts)
 
-        n_hidden = self._width(_USUAL_WIDTH)
-        n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else USUAL_EPOCHS)
+        n_hidden = self._width(_DEFAULT_WIDTH)
+        n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else TYPICAL_EPOCHS)
         device = self._device_for(n_steps * np.mean(self.cd_steps), table.shape[1], n_hidden)
         size = DataSize.of(rows, self._seen_)
         settings, schedule = resolve_for_frames(self, rows, n_hidden, size, device)

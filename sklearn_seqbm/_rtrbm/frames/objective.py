@@ -19,7 +19,7 @@ from ..weights import RTRBMSettings, frame_layout
 from .machines import Layer, Machines
 
 VALIDATION_STEPS = 100
-ONE_SCOUT_IN = 8
+FROM_NOISE_ONE_IN = 8
 _ODD = 0x2545F491
 
 
@@ -88,24 +88,24 @@ class FrameObjective(RecurrentObjective):
             return
 
         # Chains from the data alone never find a false mode far from it, such as the blank frame.
-        is_scout = (keys % ONE_SCOUT_IN == 0)[:, None]
-        dreams = frames + is_scout * (machines.draw_from_base() - frames)
+        from_noise = (keys % FROM_NOISE_ONE_IN == 0)[:, None]
+        samples = frames + from_noise * (machines.draw_from_base() - frames)
         for _ in range(n_gibbs_steps):
-            dreams = machines.sweep(dreams)
-        # Scouts also land in true but rare modes, which they would wear away if all were believed.
-        dreams = xp.where(is_scout & ~machines.accepts(dreams, frames), frames, dreams)
-        awake = machines.respond(machines.hidden, frames, draw=False)
-        asleep = machines.respond(machines.hidden, dreams, draw=False)
+            samples = machines.sweep(samples)
+        # Chains from noise also end in true but rare modes, and would unlearn them if all counted.
+        samples = xp.where(from_noise & ~machines.accepts(samples, frames), frames, samples)
+        positive = machines.respond(machines.hidden, frames, draw=False)
+        negative = machines.respond(machines.hidden, samples, draw=False)
 
         shares = trie.weights[:, None]
-        guesses = machines.respond(machines.visible, awake, draw=False)
+        guesses = machines.respond(machines.visible, positive, draw=False)
         agreement = guesses * frames + (1 - guesses) * (1 - frames)
         loss -= (shares * xp.log(agreement + 1e-20)).sum(dtype=np.float64)
 
         d_biases = xp.zeros_like(trace.biases)
         d_visible = xp.zeros_like(inputs)
-        pool(asleep - awake, events, trie.nodes, trie.weights, d_biases)
-        pool(dreams - frames, events, trie.nodes, trie.weights, d_visible)
+        pool(negative - positive, events, trie.nodes, trie.weights, d_biases)
+        pool(samples - frames, events, trie.nodes, trie.weights, d_visible)
         d_kept = d_visible @ weights["feedback"].T
         d_drive = xp.zeros_like(d_biases)
         d_reading = gradient | {"drive": d_drive}
@@ -114,5 +114,5 @@ class FrameObjective(RecurrentObjective):
         )
         gradient["visible"] += d_visible.sum(axis=0)
         gradient["feedback"] += trace.kept.T @ d_visible
-        gradient["drive"] += (dreams * shares).T @ asleep - (frames * shares).T @ awake
+        gradient["drive"] += (samples * shares).T @ negative - (frames * shares).T @ positive
         gradient["drive"] += inputs.T @ d_drive

@@ -12,12 +12,12 @@ from ..._parts import part
 from ..._sequence_model.predictor import Predictor
 from ..._training.rows import Rows
 
-USUAL_SHARE = 0.2
+DEFAULT_SHARE = 0.2
 """For when no rows are held out."""
 # At most a half: a machine that is poor because it stopped early may yet be trained further.
 _SHARES = np.linspace(0, 0.5, 26)
-_USUAL_GAIN = 0.02
-# In nats a symbol. Less is not worth the counts' time and memory, and may be luck.
+_DEFAULT_GAIN = 0.02
+# In nats a symbol. Less is not worth the counts' time and memory, and may be noise.
 _LEAST_GAIN = 0.002
 _ENOUGH_SYMBOLS = 2**16  # To fit one number on.
 _STALE_SHARE = 0.05  # Building the table takes a good part of the time of an epoch.
@@ -92,21 +92,21 @@ class ShareEvidence:
     on_all_rows: np.ndarray
 
     @classmethod
-    def favouring(cls, share: float = USUAL_SHARE) -> Self:
+    def favouring(cls, share: float = DEFAULT_SHARE) -> Self:
         """Stand in for evidence, with a parabola that peaks at this share."""
-        gains = _USUAL_GAIN * _SHARES * (2 * share - _SHARES) / max(share, _SHARES[1]) ** 2
+        gains = _DEFAULT_GAIN * _SHARES * (2 * share - _SHARES) / max(share, _SHARES[1]) ** 2
         return cls(gains, gains)
 
     def share(self, n_passes: float) -> float:
         """Give the best share, for a model that has been given its rows this many times.
 
         Further passes bring no new rows to judge on. They improve the machine and not the counts,
-        so a high share from the first pass falls towards the usual one.
+        so a high share from the first pass falls towards the default.
         """
         best = min(self.on_new_rows.argmax(), self.on_all_rows.argmax())
         if self.on_all_rows[best] < _LEAST_GAIN:
             return 0.0
-        most = USUAL_SHARE + (_SHARES[-1] - USUAL_SHARE) / n_passes
+        most = DEFAULT_SHARE + (_SHARES[-1] - DEFAULT_SHARE) / n_passes
         return round(float(min(_SHARES[best], most)), 2)
 
     def with_new_rows(self, gains: np.ndarray, weight: float) -> Self:

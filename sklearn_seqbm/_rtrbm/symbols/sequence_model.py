@@ -18,14 +18,14 @@ from ..._training.rows import MIN_HELD_OUT, Rows, balanced_rows
 from ..._training.schedule import Epoch, Schedule
 from ..._training.seen import Seen
 from ..._training.stream import Stream
-from ..base import GRADIENT_COST, USUAL_EPOCHS, RecurrentEstimator
+from ..base import GRADIENT_COST, TYPICAL_EPOCHS, RecurrentEstimator
 from ..devices import for_device
 from ..settings import (
-    USUAL_NGRAM_ORDER,
+    DEFAULT_NGRAM_ORDER,
     DataSize,
+    default_n_classes,
     resolve_for_symbols,
     resolved_params,
-    usual_n_classes,
     width_for_symbols,
 )
 from ..start import start_for_symbols
@@ -91,7 +91,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         The most epochs. An epoch of small data repeats it until there are about 50 updates.
     tol : float or "auto", default="auto"
         The least gain in validation loss that counts, in nats per symbol. ``"auto"`` is 5e-4, or
-        less where rows repeat. For long sequences it is 2.5% of the loss.
+        less where rows repeat. For long sequences it is 2% of the loss.
     {stopping}
     pooling : {"mean", "last"}, default="mean"
         Whether ``transform`` averages the hidden activities, or takes those after the last symbol.
@@ -384,7 +384,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
     def _plan(self, rows: Rows, streaming: bool) -> tuple[SymbolObjective, Schedule]:
         """Add the rows to what has been seen, and resolve each "auto" by all of that."""
-        n_classes = int(auto(self.n_symbol_classes, usual_n_classes(len(self._alphabet))))
+        n_classes = int(auto(self.n_symbol_classes, default_n_classes(len(self._alphabet))))
         n_classes = getattr(self, "resolved_params_", {}).get("n_symbol_classes", n_classes)
         if not hasattr(self, "_seen_"):
             self.symbol_classes_ = classes_by_frequency(self._frequencies(rows), n_classes)
@@ -399,13 +399,13 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
         size = DataSize.of(rows, self._seen_)
         n_hidden = self._width(width_for_symbols(size))
-        n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else USUAL_EPOCHS)
+        n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else TYPICAL_EPOCHS)
         device = self._device_for(n_steps, self._n_codes, n_hidden)
         n_used = int(np.count_nonzero(self._symbol_counts_))
         settings, schedule = resolve_for_symbols(
             self, rows, n_hidden, n_used, n_classes, size, device, streaming
         )
-        order = int(auto(self.ngram_order, USUAL_NGRAM_ORDER))
+        order = int(auto(self.ngram_order, DEFAULT_NGRAM_ORDER))
         own = {"n_symbol_classes": n_classes, "ngram_order": order}
         self.resolved_params_ = resolved_params(settings, schedule) | own
 
@@ -465,7 +465,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             gains = self._gains(epoch.unexposed, unexposed, held)
             evidence = ShareEvidence(gains, gains)
 
-        # Rows that came more than once will come again, so they have a say too.
+        # Rows that came more than once will come again, so they count too.
         repeated = fitting.where(fitting.counts > 1.5)
         if len(repeated):
             gains = self._gains(epoch.best, counts, repeated)
@@ -476,14 +476,14 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         """Revise the counts' share by how both parts score a chunk, in proportion to its size."""
         evidence = self._share_evidence_ or ShareEvidence.favouring(self.ngram_share_)
         gains = self._gains(self._weights(), counts, rows)
-        evidence = evidence.with_any_rows(gains, self._say_of(rows))
+        evidence = evidence.with_any_rows(gains, self._weight_of(rows))
         new = rows.where(self._seen_.are_surely_new(rows.corpus.unended().fingerprints()))
         if len(new):
             gains = self._gains(self._weights(), counts, new)
-            evidence = evidence.with_new_rows(gains, self._say_of(new))
+            evidence = evidence.with_new_rows(gains, self._weight_of(new))
         self._set_share(evidence)
 
-    def _say_of(self, rows: Rows) -> float:
+    def _weight_of(self, rows: Rows) -> float:
         """Give a chunk's share of the data, less where its rows, however heavy, are few."""
         return self._stream_.share_of(rows) * min(len(rows) / MIN_HELD_OUT, 1)
 
