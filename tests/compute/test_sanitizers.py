@@ -86,7 +86,7 @@ def use_rtrbms(recorder):
     for parameters in ({"gated": False}, {"gradient": "cd", "n_symbol_classes": 2, "dropout": 0.2}):
         recorder.renew()
         model = rtrbm(n_hidden=33, bptt_steps=4, device="cuda", **parameters).partial_fit(X)
-        outputs(model, ["x", *X])
+        outputs(model, ["xa", *X])
         model.transform(X)
         samples(model, 3)
     frames = np.random.default_rng(0).integers(2, size=(9, 2, 35))
