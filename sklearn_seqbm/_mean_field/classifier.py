@@ -46,8 +46,8 @@ class MeanFieldStringClassifier(WeightAttributes, MachineClassifier):
         away from the centre. ``"auto"`` is 7 symbols, or 11 for long strings of unequal length; or
         9 spans, or 15 for under 8 features.
     stride : int or "auto", default="auto"
-        Frames to a slice of hidden units; not used for symbols. ``"auto"`` is a quarter of the root
-        of the mean length.
+        Frames to a slice of hidden units; not used for symbols. ``"auto"`` is the mean length to
+        the power 0.75, over 8.
     n_positions : int, None or "auto", default="auto"
         Biases for relative position; 0 or None for none. ``"auto"`` is one for each position where
         all strings have one length of up to 256, and otherwise 8.

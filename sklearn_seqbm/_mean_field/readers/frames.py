@@ -25,11 +25,6 @@ _N_FILTERS = 5000
 _AMPLE_CLASS_SIZE = 100
 
 
-def _support(params: Params, class_size: float) -> float:
-    """Give how far, from 0 to 1, the rows suffice for the terms other than the filters."""
-    return 1.0 if params["n_filters"] == 0 else min(class_size / _AMPLE_CLASS_SIZE, 1)
-
-
 class FrameReader(Reader):
     """See ``Reader`` for what each method gives."""
 
@@ -40,9 +35,9 @@ class FrameReader(Reader):
         has_few = corpus.table.shape[1] < _FEW_FEATURES
         return {
             "input_type": "frames",
-            "n_hidden": 2 * math.ceil(8 * min(3 * _support(params, class_size), 1)),
+            "n_hidden": 2 * math.ceil(min(class_size / 4, 8)),
             "window": 15 if has_few else 9,
-            "stride": max(round(math.sqrt(corpus.typical_length) / 4), 1),
+            "stride": max(round(corpus.typical_length**0.75 / 8), 1),
             "n_positions": RELATIVE_POSITIONS,
             "embedding_size": 0,
             "n_shared": 64 if has_few else 0,
@@ -84,7 +79,8 @@ class FrameReader(Reader):
     def usual_weights(
         self, params: Params, corpus: FrameCorpus, class_size: float
     ) -> dict[str, float]:
-        support = _support(params, class_size)
+        # Small classes leave the decision to the filters, where there are any.
+        support = min(class_size / _AMPLE_CLASS_SIZE, 1) if params["n_filters"] else 1.0
         # A log-density overstates the evidence: the more so, the more numbers a sequence has.
         gaussian = 1 / corpus.typical_length / math.sqrt(corpus.table.shape[1])
         return {
