@@ -12,7 +12,7 @@ from ._rtrbm.frames.bernoulli import BernoulliRTRBM
 from ._rtrbm.symbols.sequence_model import RTRBMSequenceModel
 from ._tagger.tagger import SequenceTagger
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "END",
