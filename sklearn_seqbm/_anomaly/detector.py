@@ -1,6 +1,5 @@
 """The anomaly detector."""
 
-from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self, TypeGuard
@@ -50,9 +49,6 @@ _LEAST_GAIN = 0.02
 """The share of the surprisal that a longer context must save."""
 _KEPT_RATE = 0.4
 """The share of ``contamination`` left for the other rows, once suspects are set aside."""
-
-_Learner = Callable[[Any], Any]
-"""Gives a model that is fitted on these sequences."""
 
 
 @public
@@ -201,22 +197,19 @@ class SequenceAnomalyDetector(FrameEstimator):
             folds = Folds.of(rows, cv, groups, self.contamination, draw_seed(rng))
             if self.estimator is None and template is not None:
                 template.set_params(order=_best_order(template, rows, folds))
-            learn: _Learner = (
-                Autoregression.of if template is None else partial(_fit_clone, template)
-            )
 
             # Measure each row against the others. If some are plainly anomalies, drop them.
-            held_out = self._cross_measure(learn, rows, folds)
+            held_out = self._cross_measure(template, rows, folds)
             rate = self.contamination
             self.set_aside_ = folds.suspects(held_out, rate, least_share=1 - _KEPT_RATE)
             if len(self.set_aside_):
                 rate *= _KEPT_RATE
                 folds = folds.without(self.set_aside_)
-                held_out = self._cross_measure(learn, rows, folds)
+                held_out = self._cross_measure(template, rows, folds)
 
             if self.estimator is None or len(self.set_aside_):
                 rows = take(rows, folds.kept)
-                self.estimator_ = learn(rows)
+                self.estimator_ = _fit_model(template, rows)
             self._profile_ = Profile.of(self.estimator_, rows, len(folds.kept))
             in_sample = self._profile_.measure(self.estimator_, rows)
             calibrate = partial(Alarm.of, held_out, folds.groups[folds.tested], in_sample, rate)
@@ -414,10 +407,10 @@ class SequenceAnomalyDetector(FrameEstimator):
             model.set_params(random_state=draw_seed(rng))
         return model
 
-    def _cross_measure(self, learn: _Learner, rows: Sequences, folds: Folds) -> Measures:
+    def _cross_measure(self, template: Any, rows: Sequences, folds: Folds) -> Measures:
         """Measure each fold's held-out rows against its training rows."""
         measure = delayed(_measure_held_out)
-        jobs = (measure(learn, rows, *split, len(folds.kept)) for split in folds.splits)
+        jobs = (measure(template, rows, *split, len(folds.kept)) for split in folds.splits)
         return Measures.concatenate(run_fits(jobs, self.estimator, self.n_jobs))
 
     def _note_width(self, rows: Sequences) -> None:
@@ -463,8 +456,9 @@ def _question_unknown(model: SequenceModel, rows: Reading) -> None:
         model._encode(rows)
 
 
-def _fit_clone(template: Any, rows: Sequences) -> Any:
-    return clone(template).fit(rows)
+def _fit_model(template: Any, rows: Any) -> Any:
+    """Fit a clone of ``template`` or, for None, the default model of frames."""
+    return Autoregression.of(rows) if template is None else clone(template).fit(rows)
 
 
 def _best_order(template: NGramSequenceModel, rows: Sequences, folds: Folds) -> int:
@@ -482,10 +476,10 @@ def _best_order(template: NGramSequenceModel, rows: Sequences, folds: Folds) -> 
 
 
 def _measure_held_out(
-    learn: _Learner, rows: Sequences, training: np.ndarray, held_out: np.ndarray, n_rows: int
+    template: Any, rows: Sequences, training: np.ndarray, held_out: np.ndarray, n_rows: int
 ) -> Measures:
     known = take(rows, training)
-    model = learn(known)
+    model = _fit_model(template, known)
     measures = Profile.of(model, known, n_rows).measure(model, take(rows, held_out))
     if not isinstance(model, SequenceModel):
         return measures

@@ -58,15 +58,7 @@ class HiddenChain(NamedTuple):
 
     def filter(self, ended: Corpus, likelihoods: np.ndarray, summarise: bool = False) -> Filtered:
         """Run the forward filter, in memory that does not grow with steps times states."""
-        n_states = len(self.transmat)
-        n_rows = len(ended) if summarise else 0
-        result = Filtered(
-            np.empty(len(ended.codes)),
-            np.empty((n_rows, n_states + 1)),
-            np.zeros((n_rows, n_states)),
-        )
-        _filter(ended.codes, ended.offsets, self.startprob, self.transmat, likelihoods, *result)
-        return result
+        return Filtered(*_filter(ended.codes, ended.offsets, *self, likelihoods, summarise))
 
     def posteriors(self, ended: Corpus, likelihoods: np.ndarray) -> list[np.ndarray]:
         """Give the probability of each state at each step, given its whole sequence."""
@@ -122,11 +114,13 @@ def _filter(
     startprob: np.ndarray,
     transmat: np.ndarray,
     likelihoods: np.ndarray,
-    log_steps: np.ndarray,
-    next_states: np.ndarray,
-    mean_states: np.ndarray,
-) -> None:
+    summarise: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     n_states = len(transmat)
+    n_summaries = len(offsets) - 1 if summarise else 0
+    log_steps = np.empty(len(codes))
+    next_states = np.empty((n_summaries, n_states + 1))
+    mean_states = np.zeros((n_summaries, n_states))
     predicted = np.empty(n_states + 1)
     joint = np.empty(n_states + 1)
     for row in range(len(offsets) - 1):
@@ -146,8 +140,9 @@ def _filter(
                 belief = joint[i] / mass
                 for j in range(n_states + 1):
                     predicted[j] += belief * transmat[i, j]
-                if len(mean_states):
+                if summarise:
                     mean_states[row, i] += belief / (end - offsets[row])
-        if len(next_states):
+        if summarise:
             for i in range(n_states + 1):
                 next_states[row, i] = predicted[i]
+    return log_steps, next_states, mean_states

@@ -98,9 +98,3 @@ def open_rows(X: Any) -> list[Any] | np.ndarray:
         if column_names(X) or not all(isinstance(cell, Number) for cell in column):
             return column
     return array
-
-
-def lengths_before_padding(is_blank: np.ndarray) -> np.ndarray:
-    """Give each row's length without its last run of blanks. ``is_blank`` is rows by steps."""
-    is_padding = np.logical_and.accumulate(is_blank[:, ::-1], axis=1)
-    return is_blank.shape[1] - is_padding.sum(axis=1)

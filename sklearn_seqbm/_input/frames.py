@@ -8,14 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._parts import part
-from .containers import (
-    Columns,
-    column_names,
-    is_missing,
-    lengths_before_padding,
-    open_rows,
-    to_array,
-)
+from .containers import Columns, column_names, is_missing, open_rows, to_array
 from .corpus import Corpus
 
 TRANSPOSE_HINT = (
@@ -238,8 +231,9 @@ def _read_list(rows: list[Any], n_features: int | None, names: list[Any] | None)
         np.concatenate([array.reshape(-1, n_features) for array in filled], out=table)
     if filled and np.ptp(lengths) == 0 and np.isnan(table).any():
         block = table.reshape(len(arrays), -1, n_features)
-        lengths = lengths_before_padding(np.all(np.isnan(block), axis=2))
-        lengths = np.maximum(lengths, 1)  # A row of nothing but NaN is missing, and is refused.
+        is_padding = np.logical_and.accumulate(np.isnan(block).all(axis=2)[:, ::-1], axis=1)
+        # A row of nothing but NaN is missing, so it keeps a frame and is refused.
+        lengths = np.maximum(lengths - is_padding.sum(axis=1), 1)
         table = block[np.arange(block.shape[1]) < lengths[:, None]]
     return RealFrames(table, _counting(lengths), FrameForm(n_features, names, is_flat))
 

@@ -220,7 +220,8 @@ def _read_tokens(rows: list[Any], case: str | None) -> Reading:
         row = next(i for i, symbols in enumerate(rows) if not _are_hashable(symbols))
         raise TypeError(
             f"X has a symbol that is not hashable in row {row} ({error}). Each symbol of this "
-            f"argument must be a string, a number or another hashable value. {FRAMES_HINT}"
+            f"argument must be a string, a number or another hashable value. If X is a table with "
+            f"a column of sequences, pass that one column. {FRAMES_HINT}"
         ) from None
     # No alphabet could hold so many, so there is no need to go through them one by one.
     refuse_measurements(spellings, MAX_SYMBOLS + 1)

@@ -50,8 +50,8 @@ def encode_excluded(estimator: SymbolEstimator, exclude: Any) -> Corpus:
 class Barred:
     """A growing set of sequences, held as sorted fingerprints."""
 
-    def __init__(self) -> None:
-        self._prints = np.zeros(0, np.uint64)
+    def __init__(self, corpus: Corpus | None = None) -> None:
+        self._prints = np.zeros(0, np.uint64) if corpus is None else np.sort(corpus.fingerprints())
 
     def add(self, corpus: Corpus) -> None:
         new = np.unique(corpus.fingerprints())
@@ -122,8 +122,7 @@ class Constraints:
                 f"No sequence of {min_length} to {max_length} symbols can match the pattern."
             )
 
-        barred = Barred()
-        barred.add(encode_excluded(estimator, exclude))
+        barred = Barred(encode_excluded(estimator, exclude))
         return cls(automaton, fewest, most, head, barred, temperature, n_steps is not None)
 
     def adjust(self, log_proba: np.ndarray, length: int) -> np.ndarray:

@@ -187,8 +187,7 @@ class _Matcher:
         self._lexicon = lexicon
         self._accept = accept
         self._rng = rng
-        self._barred = Barred()
-        self._barred.add(real)
+        self._barred = Barred(real)
 
     def match(self, words: Corpus, automaton: Automaton, n_each: int) -> list[list[Any]]:
         """Give the matches of words that share a template, from a pool that grows as needed."""

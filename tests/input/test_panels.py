@@ -76,6 +76,13 @@ def test_panels_of_symbols():
         np.testing.assert_array_equal(ngram().fit(X).score_samples(X), expected)
 
 
+def test_an_id_beside_a_column_of_lists_is_refused():
+    table = pd.DataFrame({"id": IDS, "events": [list(word) for word in WORDS[:4]]})
+    for X in (table, pl.from_pandas(table)):
+        with pytest.raises(TypeError, match="pass that one column"):
+            ngram().fit(X)
+
+
 def test_channels_of_different_lengths_are_refused():
     with pytest.raises(ValueError, match="row 1 has channels of different lengths"):
         read_real_frames(pd.DataFrame({"x": [[0.5], [0.5]], "y": [[0.5], [0.5, 1.5]]}))
