@@ -231,7 +231,7 @@ def _read_list(rows: list[Any], n_features: int | None, names: list[Any] | None)
         np.concatenate([array.reshape(-1, n_features) for array in filled], out=table)
     if filled and np.ptp(lengths) == 0 and np.isnan(table).any():
         block = table.reshape(len(arrays), -1, n_features)
-        is_padding = np.logical_and.accumulate(np.isnan(block).all(axis=2)[:, ::-1], axis=1)
+        is_padding = np.logical_and.accumulate(np.isnan(block[:, ::-1]).all(axis=2), axis=1)
         # A row of nothing but NaN is missing, so it keeps a frame and is refused.
         lengths = np.maximum(lengths - is_padding.sum(axis=1), 1)
         table = block[np.arange(block.shape[1]) < lengths[:, None]]
