@@ -102,7 +102,7 @@ def _for_whitening(model: Any, schedule: Schedule) -> Schedule:
         cuts_rate=False,
         warm_up_updates=100,
         final_share=2.0,
-        min_final_epochs=6,
+        min_final_epochs=16,  # The search may end on a plateau that a falling rate gets past.
         final_rate=0.0,
         forgetting=0.01,  # The whitened gradient's scale changes with each epoch's roots.
     )

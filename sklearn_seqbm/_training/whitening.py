@@ -21,7 +21,7 @@ import numpy as np
 from .._compute.device import Array, Device
 
 DAMPING = 0.1
-_TURNS = 4
+_TURNS = 4  # Each sum takes in one of this many gradients, to save time.
 _MEMORY = 0.5  # The share of the sums that outlasts a refresh.
 
 
@@ -38,7 +38,7 @@ class Whitener:
         self._n_seen = 0
 
     def whiten(self, gradient: Array) -> None:
-        """Whiten a gradient in place. To save time, each sum takes in only one of four."""
+        """Whiten a gradient in place, and add it to a sum if it is that one's turn."""
         turn = self._n_seen % _TURNS
         if turn < 2:
             factor = gradient.T if turn else gradient

@@ -51,3 +51,13 @@ def test_a_whitened_fit_does_not_depend_on_the_threads(monkeypatch):
     model = RTRBMSequenceModel(16, ngram_order=0, batch_size=128, max_iter=2, random_state=0)
     one, two = (model.set_params(n_jobs=n).fit(X).recurrent_weights_ for n in (1, 2))
     np.testing.assert_array_equal(one, two)
+
+
+def test_counts_that_beat_a_half_trained_machine_get_a_small_share():
+    def stop(model):
+        raise StopIteration
+
+    X = echoes(500, 63)
+    model = RTRBMSequenceModel(4, max_iter=3, learning_rate=1e-4, random_state=0)
+    assert model.fit(X, monitor=stop).ngram_share_ == 0.5
+    assert 0 < model.fit(X).ngram_share_ <= 0.04

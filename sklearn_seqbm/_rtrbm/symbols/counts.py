@@ -16,6 +16,7 @@ DEFAULT_SHARE = 0.2
 """For when no rows are held out."""
 # At most a half: a machine that is poor because it stopped early may yet be trained further.
 _SHARES = np.linspace(0, 0.5, 26)
+_SMALL_SHARE = 0.05
 _DEFAULT_GAIN = 0.02
 # In nats a symbol. Less is not worth the counts' time and memory, and may be noise.
 _LEAST_GAIN = 0.002
@@ -65,6 +66,8 @@ class CountedRows(NamedTuple):
     """Those of ``fitting`` alone, where ``held`` is to judge them."""
     fitting: Rows
     held: Rows | None
+    has_long_last_passes: bool
+    """Whether the machine learns most of what it knows after ``held`` has judged it."""
 
 
 def gains_by_share(machine: Predictor, counts: Predictor, rows: Rows) -> np.ndarray:
@@ -77,6 +80,11 @@ def gains_by_share(machine: Predictor, counts: Predictor, rows: Rows) -> np.ndar
     log_ratios = counts.log_proba_along(corpus) - machine.log_proba_along(corpus)
     excess = np.expm1(log_ratios.clip(max=700))
     return np.array([np.log1p(share * excess) @ weights for share in _SHARES]) / weights.sum()
+
+
+def only_small_shares(gains: np.ndarray) -> np.ndarray:
+    """Keep the gains of shares that cost little, however good the machine becomes."""
+    return np.where(_SHARES <= _SMALL_SHARE, gains, 0)
 
 
 @part

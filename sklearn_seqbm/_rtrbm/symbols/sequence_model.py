@@ -32,7 +32,7 @@ from ..start import start_for_symbols
 from ..trie import truncated
 from ..weights import RTRBMSettings
 from .classes import SymbolClasses, classes_by_frequency
-from .counts import CountedRows, Counts, ShareEvidence, gains_by_share
+from .counts import CountedRows, Counts, ShareEvidence, gains_by_share, only_small_shares
 from .growth import with_symbols
 from .mixture import MixedPredictor
 from .objective import SymbolObjective
@@ -130,7 +130,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
     Sequences count as long where they average at least 24 symbols, seldom repeat, and have at least
     30,000 symbols in all. Their fit ends its search at the first stall, and then lowers the rate to
-    zero over twice as many epochs.
+    zero over twice as many epochs, and at least 16.
 
     References
     ----------
@@ -266,7 +266,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             objective, schedule = self._plan(rows, streaming=False)
             order = self.resolved_params_["ngram_order"]
             fitting, held = self._split(rows, objective.settings)
-            counted = self._count_for_fit(rows, fitting, held) if order else None
+            counted = self._count_for_fit(rows, fitting, held, schedule) if order else None
 
             start = self._starting_weights(rows, objective.settings, rng)
             with objective.device.working() as run, Progress(self, monitor) as progress:
@@ -444,12 +444,14 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
             tally = self._counts_.tally
         return Counts.of(tally, rows, self._n_codes, self._seen_.n_copies)
 
-    def _count_for_fit(self, rows: Rows, fitting: Rows, held: Rows | None) -> CountedRows:
+    def _count_for_fit(
+        self, rows: Rows, fitting: Rows, held: Rows | None, schedule: Schedule
+    ) -> CountedRows:
         counts = self._count(rows)
         unexposed = None
         if held and not self._is_share_final_:
             unexposed = Counts.of(Tally.empty(counts.tally.order), fitting, self._n_codes)
-        return CountedRows(counts, unexposed, fitting, held)
+        return CountedRows(counts, unexposed, fitting, held, schedule.final_share > 1)
 
     def _mix_in(self, counted: CountedRows, epoch: Epoch) -> None:
         """Give the model the counts that it keeps if training ends at this epoch."""
@@ -459,10 +461,12 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
     def _weigh_counts(self, counted: CountedRows, epoch: Epoch) -> None:
         """Fit the counts' share on the held-out rows, with both parts as they were without them."""
-        counts, unexposed, fitting, held = counted
+        counts, unexposed, fitting, held, has_long_last_passes = counted
         evidence = ShareEvidence.favouring()
         if held and unexposed and epoch.unexposed:
             gains = self._gains(epoch.unexposed, unexposed, held)
+            if has_long_last_passes and np.isnan(epoch.validation_loss):
+                gains = only_small_shares(gains)
             evidence = ShareEvidence(gains, gains)
 
         # Rows that came more than once will come again, so they count too.
