@@ -147,11 +147,11 @@ def public(cls: _Class) -> _Class:
     bases = [base for base in cls.__mro__ if base.__module__.startswith("sklearn_seqbm")]
     methods = [item for base in bases for item in vars(base).values() if isfunction(item)]
     for item in (cls, *methods):
-        documents_options(item)
+        _fill_passages(item)
     return cls
 
 
-def documents_options(item: Any) -> Any:
+def _fill_passages(item: Any) -> Any:
     """Fill in the ``{passage}`` lines of one docstring."""
     if item.__doc__:
         item.__doc__ = re.sub(

@@ -11,7 +11,6 @@ import numpy as np
 from .._estimator import SymbolEstimator
 from .._parameters import Rule, check_values, one_of
 from .._public import public
-from .._sequence_model.constraints import documents_options
 from .._training.estimator import DescentEstimator
 from .._training.progress import Monitor, Progress, extend_curves
 from .._training.stream import Stream
@@ -430,7 +429,6 @@ class MeanFieldStringClassifier(WeightAttributes, MachineClassifier):
         activities = self._current_machine().modules.activities(corpus, self._device_for(corpus))
         return [block.swapaxes(0, 1) for block in corpus.split(activities)]
 
-    @documents_options
     def sample(
         self,
         n_samples: int = 1,

@@ -12,7 +12,6 @@ from .._estimator import SymbolEstimator
 from .._input.corpus import Corpus
 from .._input.mistakes import warn_of_unparsed_text
 from .._parameters import NONE, POSITIVE, check_values, integer
-from .._public import documents_options as documents_options
 from .automaton import Automaton
 from .pattern import compile_pattern
 
