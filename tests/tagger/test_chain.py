@@ -75,7 +75,7 @@ def random_problem(kind, n_hidden, **parameters):
     """Give a tagger with random weights, its objective, and one batch of all the rows."""
     rng = np.random.default_rng(0)
     tagger = SequenceTagger(
-        n_hidden, window=3, embedding_size=3, n_filters=8, span=64, **parameters
+        n_hidden, window=3, embedding_size=3, n_filters=8, span=64, random_state=0, **parameters
     )
     tagger.partial_fit(INPUTS[kind], TAGS)
     objective, _, rows = tagger._prepare(INPUTS[kind], TAGS, [1, 2, 1, 1], None, rng)
