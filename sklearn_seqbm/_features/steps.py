@@ -68,7 +68,7 @@ def _shape(word: str) -> str:
     return re.sub(r"(.)\1+", r"\1", spelt)
 
 
-def spelling(symbol: Hashable) -> list[str]:
+def spelling(symbol: Hashable) -> list[bytes]:
     """Name the features by which a word that training never saw is like others."""
     if not isinstance(symbol, str):
         return []
@@ -76,7 +76,7 @@ def spelling(symbol: Hashable) -> list[str]:
     names = [f"lower={lower}", f"shape={_shape(symbol)}"]
     for size in range(1, min(len(lower) - 1, _LONGEST_AFFIX) + 1):
         names += [f"prefix={lower[:size]}", f"suffix={lower[-size:]}"]
-    return names
+    return [name.encode("utf-8", "surrogatepass") for name in names]
 
 
 def hash_symbols(corpus: Corpus, symbols: list[Hashable], spelt: np.ndarray) -> HashedCorpus:

@@ -94,6 +94,11 @@ def test_unknown_symbols_and_other_cases():
         model.set_params(handle_unknown="error").predict(["cax"])
 
 
+def test_awkward_symbols_are_ordinary():
+    X = [["\ud800", "\0", "<end>", 1, "1", 10**12]]
+    assert tagger(max_iter=50).fit(X, ["abcabc"]).predict(X) == [[*"abcabc"]]
+
+
 def test_more_words_than_an_alphabet_may_have():
     X = np.arange(51_000).reshape(-1, 30)
     assert len(tagger(n_hidden=0, window=1).partial_fit(X, X % 2).symbols_) == 51_002
