@@ -47,7 +47,7 @@ print(*formulas[::100][:3], sep="\n")
 
 # %%
 # Short samples often have no brackets at all, so we group the samples by their length.
-machine = {"n_hidden": 32, "max_iter": 4} if QUICK else {"n_hidden": 128}
+machine = {"n_hidden": 32, "max_iter": 4, "early_stopping": False} if QUICK else {"n_hidden": 128}
 models = {
     # Counts know nothing of distant brackets, so the RTRBM samples better without them.
     "RTRBM": RTRBMSequenceModel(ngram_order=0, random_state=0, **machine),

@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._compute.device import Device
+from .._mixins import SequenceTransformerMixin
 from .._parameters import AUTO, FRACTION, NON_NEGATIVE, Rule, auto, integer, one_of
 from .._training.estimator import DescentEstimator
 from .._training.layout import Weights
@@ -26,7 +26,9 @@ _STEP_RANGE = Rule(
 )
 
 
-class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DescentEstimator):
+class RecurrentEstimator(
+    ClassNamePrefixFeaturesOutMixin, SequenceTransformerMixin, DescentEstimator
+):
     """An RTRBM's recurrent weights as fitted attributes, and their parameters."""
 
     n_hidden: Any
@@ -44,11 +46,6 @@ class RecurrentEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Desc
         "bptt_steps": integer(1),
         "pooling": one_of("mean", "last"),
     }
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = []
-        return tags
 
     @property
     def _n_features_out(self) -> int:

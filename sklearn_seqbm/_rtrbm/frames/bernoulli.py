@@ -175,10 +175,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         ----------
         X : list of arrays of shape (n_frames, n_features), or one 3-D array
             Values are 0 or 1, or probabilities between them.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts.
+        {unlabelled}
         monitor : callable, default=None
             Called with the estimator after each epoch. The dict of numbers that it returns goes
             to ``monitor_curves_``. It may raise ``StopIteration`` to end training.
@@ -216,10 +213,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         ----------
         X : list of arrays of shape (n_frames, n_features), or one 3-D array
             Values are 0 or 1, or probabilities between them.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts.
+        {unlabelled}
 
         Returns
         -------
@@ -282,7 +276,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         ndarray of shape (n_sequences, n_hidden)
             Activities in [0, 1], as float32.
         """
-        return self._predictor(self._read(X)).pooled(self.pooling)
+        return self._indexed(self._predictor(self._read(X)).pooled(self.pooling), X)
 
     def hidden_activities(self, X: Any) -> list[np.ndarray]:
         """Give the hidden activities after each frame.
@@ -341,10 +335,7 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         ----------
         X : list of arrays of shape (n_frames, n_features), or one 3-D array
             Sequences.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            How many times each sequence counts.
+        {unlabelled}
 
         Returns
         -------

@@ -245,12 +245,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
         Parameters
         ----------
-        X : collection of sequences
-            Strings, or lists of symbols.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts, such as word frequencies.
+        {fit_symbols}
         monitor : callable, default=None
             Called with the estimator, counts included, after each epoch. The dict of numbers that
             it returns goes to ``monitor_curves_``. It may raise ``StopIteration`` to end training.
@@ -296,12 +291,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
 
         Parameters
         ----------
-        X : collection of sequences
-            Strings, or lists of symbols.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_sequences,), default=None
-            Counts, such as word frequencies.
+        {fit_symbols}
 
         Returns
         -------
@@ -343,7 +333,7 @@ class RTRBMSequenceModel(RecurrentEstimator, SequenceModel):
         ndarray of shape (n_sequences, n_hidden)
             Activities in [0, 1], as float32.
         """
-        return self._pooled_states(self._encode(X), self.pooling)
+        return self._indexed(self._pooled_states(self._encode(X), self.pooling), X)
 
     def hidden_activities(self, X: Any) -> list[np.ndarray]:
         """Give the hidden activities after each symbol.
