@@ -23,11 +23,17 @@ QUICK = {"max_iter": 3, "random_state": 0}
 def cases():
     """Yield a name, a fitted estimator, and its training data."""
     rtrbm = partial(seqbm.RTRBMSequenceModel, 8, **QUICK)
-    classifier = partial(seqbm.MeanFieldStringClassifier, 4, n_shared=5, **QUICK)
+    classifier = partial(seqbm.MeanFieldStringClassifier, 4, n_shared=5, n_filters=200, **QUICK)
     one_hot = partial(classifier, embedding_size=0, n_shared=0)
     gaussian = partial(seqbm.GaussianHMMSequenceModel, 2, **QUICK)
     detector = partial(seqbm.SequenceAnomalyDetector, contamination=0.1, random_state=0)
     words, many, signals = (WORDS, LABELS), (MANY, LABELS * 20), (SIGNALS, LABELS * 3)
+    tagger = partial(seqbm.SequenceTagger, 4, embedding_size=4, window=3, **QUICK)
+    fours = [word for word in MANY if len(word) == 4]
+    vowels = [["V" if letter in "ao" else "C" for letter in word] for word in fours]
+    sentences = [[letter.title() + "ing" for letter in word] for word in fours]
+    dicts = [[{"letter": letter, "place": t} for t, letter in enumerate(word)] for word in fours]
+    levels = [x[:30] for x in SIGNALS[:4]], [(x[:30, 0] > 0.5).tolist() for x in SIGNALS[:4]]
     mid_stream = classifier(pair_span=2).partial_fit(MANY[:120], LABELS * 12)
     for name, model, method, data in [
         ("rtrbm", rtrbm(ngram_order=3), "fit", (WORDS,)),
@@ -54,6 +60,11 @@ def cases():
         ("quantizer", seqbm.FrameQuantizer(4, random_state=0), "fit", ([x[:30] for x in SIGNALS],)),
         ("detector", detector(), "fit", (MANY,)),
         ("detector_gaussian", detector(gaussian()), "fit", (SIGNALS,)),
+        ("detector_frames", detector(), "fit", (SIGNALS,)),
+        ("tagger", tagger(), "fit", (fours, vowels)),
+        ("tagger_words", tagger(), "fit", (sentences, vowels)),
+        ("tagger_dicts_streamed", tagger(), "partial_fit", (dicts, vowels)),
+        ("tagger_frames", tagger(span=32, n_filters=8), "fit", levels),
     ]:
         yield name, getattr(model, method)(*data), data
 

@@ -23,8 +23,15 @@ from sklearn_seqbm._saved.migrations import FORMAT_VERSION
 HERE = Path(__file__).parent
 SAVED = sorted(HERE.glob("format_*/*.pickle"))
 OLD_CLASSIFIERS = sorted(HERE.glob("format_[1-6]/mean_field*.pickle"))
-LEARNERS = [path for path in SAVED if not path.stem.startswith(("hmm", "gen", "quant", "det"))]
-NEW_IN_7 = {"FrameQuantizer", "GaussianHMMSequenceModel", "SequenceAnomalyDetector"}
+LEARNERS = [
+    path for path in SAVED if not path.stem.startswith(("hmm", "gen", "quant", "det", "tag"))
+]
+FIRST_FORMATS = {
+    "FrameQuantizer": 7,
+    "GaussianHMMSequenceModel": 7,
+    "SequenceAnomalyDetector": 7,
+    "SequenceTagger": 8,
+}
 
 REOPEN = """
 import pickle, sys, joblib, skops.io
@@ -63,7 +70,7 @@ def test_every_format_version_has_every_estimator():
     for version in range(1, FORMAT_VERSION + 1):
         paths = HERE.glob(f"format_{version}/*.pickle")
         names = {type(pickle.loads(path.read_bytes())[0]).__name__ for path in paths}
-        assert names == (estimators if version >= 7 else estimators - NEW_IN_7)
+        assert names == {name for name in estimators if FIRST_FORMATS.get(name, 1) <= version}
 
 
 @pytest.mark.parametrize("path", SAVED, ids=name_of)
