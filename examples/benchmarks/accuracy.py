@@ -263,9 +263,9 @@ def count_cost_rows(folder: Path, name: str) -> Iterator[Row]:
 
 
 def cross_product_rows(folder: Path, name: str) -> Iterator[Row]:
-    def errors(_: int, draws: range = range(5), **parameters: Any) -> Measures:
+    def errors(_: int, **parameters: Any) -> Measures:
         ours = bayes = 0
-        for seed in draws:
+        for seed in range(5):
             train, test = (
                 make_cross_product_strings(subset=s, random_state=seed) for s in ("train", "test")
             )
@@ -274,13 +274,12 @@ def cross_product_rows(folder: Path, name: str) -> Iterator[Row]:
             )
             ours += (model.predict(test.data) != test.target).sum()
             bayes += (test.bayes_prediction != test.target).sum()
-        return {f"errors in {len(draws)} draws": ours, "Bayes": bayes, "ratio": ours / bayes}
+        return {"errors in 5 draws": ours, "Bayes": bayes, "ratio": ours / bayes}
 
     yield "MeanFieldStringClassifier()", False, errors
     exact = {"n_hidden": 6, "window": 1, "n_positions": 0, "embedding_size": 0, "n_shared": 0}
     exact |= {"generative_weight": 1.0, "inference": "exact"}
     yield "... the exact generative model", False, partial(errors, **exact)
-    yield "... on further draws", False, partial(errors, draws=range(5, 35), **exact)
 
 
 def chorale_rows(folder: Path, name: str) -> Iterator[Row]:

@@ -32,10 +32,11 @@ _TRANSPOSED_DEPTH = 72  # Each step reads a new cache line of ``a``, so fewer fi
 
 def _cpu_features() -> str:
     """Give the instruction sets that Numba compiles for, such as "+avx2,-avx512f"."""
-    if numba.config.CPU_FEATURES is None and numba.config.ENABLE_AVX:
+    config: Any = numba.config  # Its settings are made at run time.
+    if config.CPU_FEATURES is None and config.ENABLE_AVX:
         with suppress(RuntimeError):  # LLVM does not know this CPU.
             return str(binding.get_host_cpu_features().flatten())
-    return numba.config.CPU_FEATURES or ""
+    return config.CPU_FEATURES or ""
 
 
 def _blas_integer(signature: str, byte_order: str) -> Any:

@@ -37,7 +37,7 @@ def _refuse(*arguments: Any) -> None:
 
 def intrinsic(definition: Callable[..., Any]) -> Any:
     """Define a function by the LLVM code that it emits, which Python alone cannot run."""
-    return _refuse if config.DISABLE_JIT else extending.intrinsic(definition)
+    return _refuse if vars(config)["DISABLE_JIT"] else extending.intrinsic(definition)
 
 
 def padded(size: int) -> int:

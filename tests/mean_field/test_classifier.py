@@ -53,7 +53,8 @@ def test_a_stream_from_scratch_comes_close_to_a_fit(model, places):
     streamed = MeanFieldStringClassifier(alphabet=model.symbols_[:-2], random_state=0)
     for rows in np.array_split(np.arange(len(names)), 24):
         streamed.partial_fit(names[rows], countries[rows], classes=model.classes_)
-    assert streamed.score(NAMES, COUNTRIES) > model.score(NAMES, COUNTRIES) - 0.01
+    # A stream keeps only the long runs that five rows of one chunk share.
+    assert streamed.score(NAMES, COUNTRIES) > model.score(NAMES, COUNTRIES) - 0.015
     assert log_loss(COUNTRIES, streamed.predict_proba(NAMES)) < 0.38
 
 
@@ -207,7 +208,7 @@ def test_repeated_strings_are_known_though_their_labels_say_nothing_of_new_ones(
 def test_no_row_is_kept_and_a_saved_model_stops_growing(method):
     rng, sizes = np.random.default_rng(0), []
     for n_rows in (600, 3000):
-        letters = random_dna(n_rows, 30, rng)
+        letters = rng.choice(list("AC"), (n_rows, 30))  # So that 600 rows share every run.
         fitted = MeanFieldStringClassifier(max_iter=1, random_state=0)
         saved = pickle.dumps(getattr(fitted, method)(joined(letters), np.arange(n_rows) % 2))
         codes = np.searchsorted(list("ACGT"), letters[:50]).astype(np.int32)

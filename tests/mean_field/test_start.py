@@ -11,7 +11,9 @@ from sklearn_seqbm.datasets import make_cross_product_strings
 
 
 def exact(**parameters):
-    return MeanFieldStringClassifier(inference="exact", random_state=0, **parameters)
+    form = {"window": 1, "n_positions": 0, "embedding_size": 0, "n_shared": 0}
+    form |= {"generative_weight": 1, "inference": "exact"}
+    return MeanFieldStringClassifier(6, random_state=0, **form, **parameters)
 
 
 def spread_between_classes(model):

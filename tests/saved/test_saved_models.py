@@ -129,10 +129,8 @@ def test_an_old_classifier_explains_itself_and_drops_its_rows(path):
     np.testing.assert_allclose(softmax(totals, axis=1), expected["predict_proba"], atol=1e-4)
     assert b"memory" not in pickle.dumps(model)
     X, y = new_rows(model, (X, y))
-    assert (
-        clone(model).set_params(**model.resolved_params_, max_iter=30).fit(X, y).score(X, y) > 0.9
-    )
-    assert model.set_params(warm_start=True, max_iter=30).fit(X, y).score(X, y) > 0.9
+    assert clone(model).set_params(**model.resolved_params_, max_iter=8).fit(X, y).score(X, y) > 0.9
+    assert model.set_params(warm_start=True, max_iter=8).fit(X, y).score(X, y) > 0.9
 
 
 @pytest.mark.parametrize("version", [6, 7])
