@@ -43,7 +43,7 @@ class MeanFieldStringClassifier(WeightAttributes, MachineClassifier):
     window : int or "auto", default="auto"
         What a position's units see: this many symbols, or this many spans of frames, which widen
         away from the centre. ``"auto"`` is 7 symbols, or 11 for long strings of unequal length; or
-        9 spans, or 15 for under 8 features.
+        9 spans.
     stride : int or "auto", default="auto"
         Frames to a slice of hidden units; not used for symbols. ``"auto"`` is the mean length to
         the power 0.75, over 8.
@@ -55,7 +55,7 @@ class MeanFieldStringClassifier(WeightAttributes, MachineClassifier):
         in the paper. ``"auto"`` is 12.
     n_shared : int or "auto", default="auto"
         Rectified units at each position, between the window and the modules; 0 for none, and at
-        most 1,024. ``"auto"`` is 64, or 0 for frames of 8 features or more.
+        most 1,024. ``"auto"`` is 64 for symbols, and 0 for frames.
     ngram_order : int, default=5
         The span of the model of each class: of counted symbols, or at most of the frames
         that predict each other. 0 for none.

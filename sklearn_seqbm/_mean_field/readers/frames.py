@@ -20,7 +20,6 @@ from .base import RELATIVE_POSITIONS, Reader, modules_for
 
 MAX_FEATURES = 1024
 _MAX_COVARIANCES = 10_000_000  # Classes times features squared. A fit needs about 400 bytes each.
-_FEW_FEATURES = 8
 _N_FILTERS = 5000
 _AMPLE_CLASS_SIZE = 100
 
@@ -31,16 +30,14 @@ class FrameReader(Reader):
     min_held_rows = 100  # These terms differ far more in their worth than those for symbols.
 
     def usual_structure(self, params: Params, corpus: FrameCorpus, class_size: float) -> Params:
-        # A few features need more spans and shared units to tell much. With many, those overfit.
-        has_few = corpus.table.shape[1] < _FEW_FEATURES
         return {
             "input_type": "frames",
             "n_hidden": 2 * math.ceil(min(class_size / 4, 8)),
-            "window": 15 if has_few else 9,
+            "window": 9,
             "stride": max(round(corpus.typical_length**0.75 / 8), 1),
             "n_positions": RELATIVE_POSITIONS,
             "embedding_size": 0,
-            "n_shared": 64 if has_few else 0,
+            "n_shared": 0,
             "pair_span": 0,
             "n_filters": _N_FILTERS,
         }
