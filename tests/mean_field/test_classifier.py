@@ -48,14 +48,21 @@ def test_a_few_rows_of_one_class_do_not_undo_a_fit(model):
     assert streamed.score(*others) > model.score(*others) - 0.005
 
 
-def test_a_stream_from_scratch_comes_close_to_a_fit(model, places):
+def test_a_stream_from_scratch_comes_close_to_a_fit(model, places, monkeypatch):
     names, countries = map(np.array, places)
-    streamed = MeanFieldStringClassifier(alphabet=model.symbols_[:-2], random_state=0)
-    for rows in np.array_split(np.arange(len(names)), 24):
-        streamed.partial_fit(names[rows], countries[rows], classes=model.classes_)
-    # A stream keeps only the long runs that five rows of one chunk share.
-    assert streamed.score(NAMES, COUNTRIES) > model.score(NAMES, COUNTRIES) - 0.015
-    assert log_loss(COUNTRIES, streamed.predict_proba(NAMES)) < 0.38
+
+    def stream():
+        streamed = MeanFieldStringClassifier(alphabet=model.symbols_[:-2], random_state=0)
+        for rows in np.array_split(np.arange(len(names)), 24):
+            streamed.partial_fit(names[rows], countries[rows], classes=model.classes_)
+        return streamed
+
+    pruned = stream()
+    monkeypatch.setattr("sklearn_seqbm._counts.tally.MIN_SHARING_ROWS", 1)
+    whole = stream()
+    assert whole.score(NAMES, COUNTRIES) > model.score(NAMES, COUNTRIES) - 0.01
+    assert pruned.score(NAMES, COUNTRIES) > whole.score(NAMES, COUNTRIES) - 0.015
+    assert log_loss(COUNTRIES, pruned.predict_proba(NAMES)) < 0.38
 
 
 def lowest_tenth(model, names):
