@@ -151,7 +151,7 @@ def public(cls: _Class) -> _Class:
     return cls
 
 
-def _fill_passages(item: Any) -> Any:
+def _fill_passages(item: Any) -> None:
     """Fill in the ``{passage}`` lines of one docstring."""
     if item.__doc__:
         item.__doc__ = re.sub(
@@ -160,4 +160,3 @@ def _fill_passages(item: Any) -> Any:
             item.__doc__,
             flags=re.MULTILINE,
         )
-    return item

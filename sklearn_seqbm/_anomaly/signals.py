@@ -52,7 +52,7 @@ class Autoregression(NamedTuple):
         weights = np.ones(len(frames))
         scaling = without_wild_frames(frames, weights)[1]
         origin, scale = scaling
-        units = np.where(scale > 0, scale, np.where(origin != 0, np.abs(origin), 1))
+        units = scaling.units
         table = _standardised(frames.table, origin, units)
         n_features = table.shape[1]
         order = min(

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._compute.jit import allocating_kernel
+from .._compute.jit import kernel
 from .._input.corpus import Corpus
 
 MAX_STATES = 2000
@@ -107,7 +107,7 @@ class HiddenChain(NamedTuple):
         return Corpus.from_lengths(codes, np.bincount(owners, minlength=n_paths))
 
 
-@allocating_kernel
+@kernel
 def _filter(
     codes: np.ndarray,
     offsets: np.ndarray,

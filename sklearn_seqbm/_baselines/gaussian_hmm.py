@@ -273,7 +273,7 @@ class GaussianHMMSequenceModel(HiddenMarkovMixin, SequenceDensityMixin, FrameEst
             if pooled is not None:
                 scale = np.where(scale > 0, scale, pooled.scale)
             varies = scale > 0
-            units = np.where(varies, scale, np.where(origin != 0, np.abs(origin), 1))
+            units = Scaling(origin, scale).units
             _check_units(units)
             # hmmlearn sees the features that vary or, if none does, a column of zeros.
             table = ((frames.table - origin) / units)[:, varies if varies.any() else [0]]

@@ -32,10 +32,6 @@ def kernel(function: Callable[..., Any]) -> Any:
     return dispatcher
 
 
-allocating_kernel = kernel
-"""Marks a kernel that makes arrays. Those take longer to compile, so most are passed theirs."""
-
-
 def inlined(function: Callable[..., Any]) -> Any:
     """Let kernels call a helper, which is merged into them. Python calls it uncompiled."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)

@@ -4,6 +4,8 @@ Only the runs that several rows share become features. That bounds their number,
 rows out of a saved model.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .._compute.jit import inlined
@@ -15,19 +17,20 @@ LONGEST_RUN = 8
 N_RUN_BUCKETS = 2**20
 
 # Saved models depend on these hashes. A run's bucket is the top 20 bits of its key.
+# Kernels hash one run at a time, and NumPy hashes arrays of them, with the same two functions.
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _BUCKET_SHIFT = np.uint64(44)
 _ROW_BITS = np.uint64(24)
 
 
 @inlined
-def extended_key(key: np.uint64, code: int) -> np.uint64:
+def extended_key(key: Any, code: Any) -> Any:
     """Give the key of a run with one more symbol at its end. The empty run's key is 0."""
     return (key + np.uint64(code + 1)) * _MULTIPLIER
 
 
 @inlined
-def bucket_of(key: np.uint64) -> np.uint64:
+def bucket_of(key: Any) -> Any:
     return key >> _BUCKET_SHIFT
 
 
@@ -41,13 +44,12 @@ def shared_runs(corpus: Corpus, longest: int) -> np.ndarray:
     for length in range(1, longest + 1):
         is_kept = starts + length <= corpus.offsets[rows + 1]
         if length > SHORTEST_RUN:  # A run can be shared only if its beginning is.
-            is_kept &= is_shared[keys >> _BUCKET_SHIFT]
+            is_kept &= is_shared[bucket_of(keys)]
         starts = starts[is_kept]
         rows = rows[is_kept]
-        codes = corpus.codes[starts + length - 1].astype(np.uint64)
-        keys = (keys[is_kept] + codes + np.uint64(1)) * _MULTIPLIER
+        keys = extended_key(keys[is_kept], corpus.codes[starts + length - 1])
         if length >= SHORTEST_RUN:
-            is_shared[_shared_keys(keys, rows) >> _BUCKET_SHIFT] = True
+            is_shared[bucket_of(_shared_keys(keys, rows))] = True
     return np.flatnonzero(is_shared)
 
 

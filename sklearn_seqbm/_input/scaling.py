@@ -53,6 +53,11 @@ class Scaling(NamedTuple):
         mean, scale = np.transpose([winsorised_moments(x, shares) for x in frames.table.T]).copy()
         return cls(mean, np.where(scale > _ROUNDING * np.abs(mean), scale, 0.0))
 
+    @property
+    def units(self) -> np.ndarray:
+        """The scale; for a constant feature, the size of its value, or else 1."""
+        return np.where(self.scale > 0, self.scale, np.where(self.mean != 0, np.abs(self.mean), 1))
+
     def apply(self, table: np.ndarray) -> np.ndarray:
         """Standardise. A feature that was constant gives 0, as nothing says what a change means."""
         standard = table - self.mean

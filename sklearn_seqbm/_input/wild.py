@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .corpus import Corpus
+from .corpus import Corpus, offsets_of
 from .frames import RealFrames
 from .scaling import Scaling
 
@@ -31,7 +31,7 @@ def without_wild_frames(frames: RealFrames, counts: np.ndarray) -> tuple[RealFra
     if not is_wild.any():
         return frames, scaling
 
-    n_kept = np.append(0, np.cumsum(~is_wild))
+    n_kept = offsets_of(~is_wild)
     corpus = Corpus(frames.corpus.codes[: n_kept[-1]], n_kept[frames.corpus.offsets])
     kept = RealFrames(frames.table[~is_wild], corpus, frames.form)
     return kept, Scaling.of(kept, counts)

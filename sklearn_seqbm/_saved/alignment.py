@@ -12,7 +12,7 @@ Saved models depend on these constants.
 
 import numpy as np
 
-from .._compute.jit import allocating_kernel
+from .._compute.jit import kernel
 from .._compute.simd import LANES, load, log, maximum, padded, splat, store
 from .._input.corpus import Corpus
 
@@ -32,7 +32,7 @@ def thinned(corpus: Corpus) -> Corpus:
     return kept
 
 
-@allocating_kernel
+@kernel
 def _own_log_sums(codes: np.ndarray, offsets: np.ndarray, likeness: np.ndarray) -> np.ndarray:
     """Give ``log Z(x, x)`` for each string, padded to whole vectors."""
     out = np.zeros(len(offsets) + LANES, np.float32)
@@ -49,7 +49,7 @@ def _own_log_sums(codes: np.ndarray, offsets: np.ndarray, likeness: np.ndarray) 
     return out
 
 
-@allocating_kernel
+@kernel
 def _align(
     codes: np.ndarray,
     offsets: np.ndarray,

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._compute.jit import allocating_kernel
+from .._compute.jit import kernel
 from .._input.corpus import Corpus
 from .automaton import DEAD
 from .constraints import Constraints
@@ -43,7 +43,7 @@ class Pool(NamedTuple):
     too. It is ``EXACT`` where there was none, and the weight is the sequence's own probability."""
 
 
-@allocating_kernel
+@kernel
 def _chances(
     log_weights: np.ndarray, strata: np.ndarray, n_strata: int, width: float, log_found: float
 ) -> np.ndarray:
@@ -95,7 +95,7 @@ def _chances(
     return weights
 
 
-@allocating_kernel
+@kernel
 def _pivotal_sample(
     chances: np.ndarray, strata: np.ndarray, n_strata: int, uniforms: np.ndarray
 ) -> np.ndarray:

@@ -5,7 +5,7 @@ Draws that have the same symbols so far share one state.
 
 import numpy as np
 
-from .._compute.jit import allocating_kernel
+from .._compute.jit import kernel
 from .._input.corpus import Corpus, offsets_of
 from .automaton import DEAD
 from .constraints import Constraints
@@ -13,7 +13,7 @@ from .predictor import Predictor
 from .tree import work_of_step
 
 
-@allocating_kernel
+@kernel
 def draw_from_rows(weights: np.ndarray, rows: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     """Draw a column for each of ``weights[rows]``, or -1 from a row of zeros; sums in place."""
     n_columns = weights.shape[1]

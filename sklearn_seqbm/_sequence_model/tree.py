@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._compute.jit import allocating_kernel
+from .._compute.jit import kernel
 from .._input.corpus import Corpus, mix, offsets_of
 from .automaton import DEAD
 from .constraints import Constraints
@@ -18,7 +18,7 @@ def work_of_step(n_drawn: int, n_cells: int) -> int:
     return n_drawn + n_cells // 100 + _WORK_PER_STEP
 
 
-@allocating_kernel
+@kernel
 def _extend(prints: np.ndarray, symbols: np.ndarray) -> np.ndarray:
     """Give the fingerprints, as ``Corpus`` makes them, of sequences that are a symbol longer."""
     out = np.empty_like(prints)

@@ -77,7 +77,8 @@ class SequenceTagger(StepReader, DescentEstimator):
     {stopping}
     input_type : {"auto", "symbols", "frames", "dicts"}, default="auto"
         What the steps are. ``"auto"`` takes vectors for frames, and so numbers that are not all
-        whole. It takes lists of strings, like dicts, for sets of features.
+        whole, or that rise and fall smoothly. It takes lists of strings, like dicts, for sets of
+        features.
     {input}
     random_state : int, RandomState or Generator, default=None
         Seeds the filters and training.

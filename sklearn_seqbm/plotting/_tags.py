@@ -1,5 +1,6 @@
 """The display of a tagged sequence."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from ._models import final_step, require, steps_of
 _MAX_MARKERS = 100
 
 
+@dataclass(eq=False, repr=False)
 class TagDisplay(Display):
     """The probability of each tag at each step, with the likeliest path drawn over it.
 
@@ -43,23 +45,13 @@ class TagDisplay(Display):
     (['t', 'a', 'c'], (3, 2))
     """
 
-    def __init__(
-        self,
-        symbols: list[Any],
-        proba: np.ndarray,
-        classes: list[Any],
-        path: list[Any],
-        truth: list[Any] | None = None,
-        signal: np.ndarray | None = None,
-        max_tags: int = 12,
-    ) -> None:
-        self.symbols = symbols
-        self.proba = proba
-        self.classes = classes
-        self.path = path
-        self.truth = truth
-        self.signal = signal
-        self.max_tags = max_tags
+    symbols: list[Any]
+    proba: np.ndarray
+    classes: list[Any]
+    path: list[Any]
+    truth: list[Any] | None = None
+    signal: np.ndarray | None = None
+    max_tags: int = 12
 
     @classmethod
     def from_estimator(

@@ -8,7 +8,6 @@ from sklearn.base import DensityMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ..._input.corpus import Corpus
 from ..._input.frames import Frames, read_frames
 from ..._input.targets import read_weights
 from ..._parameters import Rule, check_values, generator, integer
@@ -187,8 +186,8 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         """
         with self._fitting(resume=self._resumes(streaming=False)):
             rng = self._training_rng()
-            rows, table = self._read_rows(X, sample_weight)
-            objective, schedule = self._plan(rows, table, streaming=False)
+            rows, frames = self._read_rows(X, sample_weight)
+            objective, schedule = self._plan(rows, frames, streaming=False)
             rows = _fill_a_batch(rows, objective)
             fitting, held = self._hold_out(rows) if self.early_stopping else (rows, None)
 
@@ -222,8 +221,8 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         """
         with self._fitting(resume=self._resumes(streaming=True)):
             rng = self._training_rng()
-            rows, table = self._read_rows(X, sample_weight)
-            objective, schedule = self._plan(rows, table, streaming=True)
+            rows, frames = self._read_rows(X, sample_weight)
+            objective, schedule = self._plan(rows, frames, streaming=True)
 
             start = self._starting_weights(objective.settings, rng)
             with objective.device.working() as run:
@@ -388,8 +387,8 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         predictor_type = for_device(FramePredictor, device)
         return predictor_type(self._weights(), frames, self._means_, self._seed_, device)
 
-    def _read_rows(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray]:
-        """Give the training rows, and the table of distinct frames that their codes index."""
+    def _read_rows(self, X: Any, sample_weight: Any) -> tuple[Rows, Frames]:
+        """Give the training rows, and the frames whose table their codes index."""
         frames = read_frames(X, getattr(self, "n_features_in_", None), self._feature_names)
         weights = read_weights(sample_weight, len(frames)) if len(frames) else np.zeros(0)
         kept = np.flatnonzero(weights * frames.corpus.lengths)
@@ -399,18 +398,18 @@ class BernoulliRTRBM(DensityMixin, RecurrentEstimator):
         if not hasattr(self, "n_features_in_"):
             self._note_features(frames.form.n_features, frames.form.names)
         counts = self._as_counts(weights[kept], frames)
-        return balanced_rows(frames.corpus, counts), frames.table
+        return balanced_rows(frames.corpus, counts), frames
 
-    def _plan(
-        self, rows: Rows, table: np.ndarray, streaming: bool
-    ) -> tuple[FrameObjective, Schedule]:
+    def _plan(self, rows: Rows, frames: Frames, streaming: bool) -> tuple[FrameObjective, Schedule]:
         """Add the rows to what has been seen, and resolve each "auto" by all of that."""
+        table = frames.table
         if not hasattr(self, "_seen_"):
             self._seen_ = Seen()
             self._stream_ = Stream()
             totals = np.bincount(rows.corpus.codes, rows.corpus.per_symbol(rows.weights))
             self._means_ = (totals @ table + 0.5) / (totals.sum() + 1)
-        self._seen_ = self._seen_.add(_fingerprints(rows.corpus, table), rows.counts)
+        fingerprints = replace(frames, corpus=rows.corpus).fingerprints()
+        self._seen_ = self._seen_.add(fingerprints, rows.counts)
 
         n_hidden = self._width(_DEFAULT_WIDTH)
         n_steps = GRADIENT_COST * len(rows.corpus.codes) * (1 if streaming else TYPICAL_EPOCHS)
@@ -445,10 +444,3 @@ def _fill_a_batch(rows: Rows, objective: FrameObjective) -> Rows:
         return rows
     copies = rows.take(np.repeat(np.arange(len(rows)), n_copies))
     return replace(copies, unit=rows.unit / n_copies)
-
-
-def _fingerprints(corpus: Corpus, table: np.ndarray) -> np.ndarray:
-    """Hash each sequence by its frames' values, since their codes differ from call to call."""
-    bits = Corpus.from_lengths(table.view(np.int32).ravel(), np.full(len(table), table.shape[1]))
-    by_frame = bits.fingerprints().astype(np.int32)
-    return Corpus(by_frame[corpus.codes], corpus.offsets).fingerprints()

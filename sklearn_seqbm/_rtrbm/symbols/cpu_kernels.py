@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._compute.jit import allocating_kernel, inlined, kernel
+from ..._compute.jit import inlined, kernel
 from ..._compute.simd import (
     LANES,
     add_to,
@@ -141,7 +141,7 @@ def exact_deltas(
             deltas[node, targets[event]] -= weight
 
 
-@allocating_kernel
+@kernel
 def contrastive_deltas(
     biases: np.ndarray,
     live: np.ndarray,
